@@ -1,0 +1,1 @@
+//! Task lists: finding, reading, validating and ticking them.

@@ -1,0 +1,11 @@
+//! Ralph works through a task list with fresh coding agents and lands one verified commit per task.
+//!
+//! `docs/architecture.md` describes the modules and which may use which.
+
+pub mod backlog;
+
+pub mod engine;
+
+pub mod project;
+
+pub mod verify;

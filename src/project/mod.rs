@@ -1,0 +1,1 @@
+//! What a project says about itself: config, stack, checks and set-up.

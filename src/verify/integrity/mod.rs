@@ -1,0 +1,1 @@
+//! Finds changes that weaken the checks or stand in for real work.

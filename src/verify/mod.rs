@@ -1,0 +1,5 @@
+//! Decides whether a tree is good enough to land.
+
+pub mod integrity;
+
+pub mod readers;

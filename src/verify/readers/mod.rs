@@ -1,0 +1,1 @@
+//! Turns the output of test runners and linters into findings.
