@@ -6,6 +6,8 @@ pub mod backlog;
 
 pub mod engine;
 
+pub mod process;
+
 pub mod project;
 
 pub mod verify;

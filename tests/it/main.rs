@@ -1,1 +1,3 @@
 //! One test binary, because linking dominates the edit-test cycle.
+
+mod process;

@@ -1,0 +1,150 @@
+//! The one supervisor for agents, checks, set-up commands and servers.
+//!
+//! Each [`Job`] runs under a guard, a second copy of Ralph's executable. The guard outlives a
+//! killed Ralph just long enough to end the job's whole process tree.
+
+mod cancel;
+mod guard;
+mod lifeline;
+mod output;
+mod supervise;
+mod tree;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use cancel::Cancel;
+pub use guard::{guard_main, set_guard_program};
+
+/// Changes to the inherited environment, applied in order. `None` removes the variable.
+pub type Env = Vec<(OsString, Option<OsString>)>;
+
+/// Variables that point git at a repository. Inherited from a hook or an alias, they would send a
+/// job's git commands to the user's checkout.
+pub const GIT_LOCATION_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// A command and its limits. When it has ended, so has everything that it started.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// A missing program ends with exit code 127 and a message in the log, as in a shell.
+    pub argv: Vec<OsString>,
+    /// The working directory, also given as `PWD`.
+    pub dir: PathBuf,
+    pub env: Env,
+    /// The file on standard input; `/dev/null` without one.
+    pub stdin: Option<PathBuf>,
+    /// Standard output and standard error replace this file's content as they arrive.
+    pub log: PathBuf,
+    pub timeout: Duration,
+    /// The longest the job may go without output.
+    pub idle_timeout: Option<Duration>,
+    /// The guard holds a shared lock on this file until the tree is dead, so an exclusive lock
+    /// proves that a workspace is quiet. The job does not start while one is held.
+    pub hold: Option<PathBuf>,
+}
+
+impl Job {
+    /// A job that runs `sh -c command`.
+    pub fn shell(command: &str, dir: &Path, log: &Path, timeout: Duration) -> Job {
+        Job {
+            argv: shell_argv(command),
+            dir: dir.into(),
+            env: Env::new(),
+            stdin: None,
+            log: log.into(),
+            timeout,
+            idle_timeout: None,
+            hold: None,
+        }
+    }
+
+    /// Runs the job with standard output and standard error merged in the order they were written.
+    pub fn run(&self, cancel: &Cancel) -> Result<Ending> {
+        supervise::run(self, cancel, None)
+    }
+
+    /// Runs the job and shows each line to `on_line`, without its line ending and cut at 1 MiB.
+    pub fn watch(
+        &self,
+        cancel: &Cancel,
+        on_line: &mut dyn FnMut(Stream, &str) -> Flow,
+    ) -> Result<Ending> {
+        supervise::run(self, cancel, Some(on_line))
+    }
+}
+
+/// The arguments that run `command` in the system's shell, whatever `PATH` holds.
+pub fn shell_argv(command: &str) -> Vec<OsString> {
+    vec!["/bin/sh".into(), "-c".into(), command.into()]
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What a watcher wants after a line, from least to most urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flow {
+    Continue,
+    /// The final result has been seen: the job has a few seconds to exit, and is then stopped.
+    Finished,
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    /// It printed nothing for [`Job::idle_timeout`].
+    Silent,
+    Cancelled,
+    /// The watcher ended it, by [`Flow::Stop`] or because it lingered after [`Flow::Finished`].
+    Stopped,
+}
+
+impl Ending {
+    pub fn is_success(self) -> bool {
+        self == Ending::Exited(0)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ending::Exited(code) => write!(f, "exited with {code}"),
+            Ending::Signalled(signal) => match signal_hook::low_level::signal_name(*signal) {
+                Some(name) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {signal}"),
+            },
+            Ending::TimedOut => f.write_str("timed out"),
+            Ending::Silent => f.write_str("was silent for too long"),
+            Ending::Cancelled => f.write_str("was cancelled"),
+            Ending::Stopped => f.write_str("was stopped"),
+        }
+    }
+}
