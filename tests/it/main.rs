@@ -1,3 +1,5 @@
 //! One test binary, because linking dominates the edit-test cycle.
 
 mod process;
+
+mod support;
