@@ -1,0 +1,164 @@
+//! Checklists: each outermost box is a task. spec-kit's lists add ids, `[P]` marks and phases.
+
+use anyhow::Result;
+
+use super::outline::{Kind, Line, Outline};
+use super::{body, stories};
+use crate::backlog::Mark;
+use crate::backlog::draft::{Draft, Edit, Listing, Reference, ReferenceKind};
+use crate::backlog::words::{clip, fold};
+
+pub fn read(outline: &Outline) -> Result<Listing> {
+    let (phases, letter) = (outline.phases(), outline.tick_letter());
+    let mut drafts: Vec<Draft> = Vec::new();
+    let mut parallel_marks = Vec::new();
+    let mut section = "";
+    let mut next = 0;
+    while let Some(line) = outline.lines.get(next) {
+        let (index, rest) = (next, &outline.lines[next + 1..]);
+        next += 1;
+        if let Some(level) = line.level() {
+            section = if level > 1 && !is_generic(line.body) {
+                line.body
+            } else {
+                ""
+            };
+        }
+        let Some(checkbox) = line
+            .checkbox
+            .as_ref()
+            .filter(|_| line.kind == Kind::Item && !line.body.is_empty())
+        else {
+            continue;
+        };
+        outline.source.check_count(drafts.len(), line.at)?;
+        next += nested_count(line, rest);
+        let nested = &outline.lines[index + 1..next];
+
+        let mut draft = Draft {
+            at: line.at,
+            stage: phases[index],
+            ..Draft::default()
+        };
+        body::read(nested, &mut draft);
+        parallel_marks.push(read_title(line, &mut draft));
+        if !section.is_empty() {
+            let gap = if draft.task.description.is_empty() {
+                ""
+            } else {
+                "\n\n"
+            };
+            draft
+                .task
+                .description
+                .extend([gap, "Section: ", &clip(section, 200)]);
+        }
+        draft.task.mark = checkbox.mark;
+        if checkbox.mark != Mark::Done {
+            draft
+                .tick
+                .push(Edit::replace(checkbox.inside.clone(), letter));
+        }
+        drafts.push(draft);
+    }
+
+    let is_numbered = |draft: &Draft| is_spec_kit_id(&draft.task.id);
+    if parallel_marks.contains(&true)
+        || drafts
+            .iter()
+            .any(|draft| draft.stage > 0 && is_numbered(draft))
+    {
+        order_as_spec_kit(&mut drafts, &parallel_marks);
+    }
+    Ok(Listing {
+        drafts,
+        ..Listing::default()
+    })
+}
+
+/// A heading that tells an agent nothing about the tasks under it.
+fn is_generic(heading: &str) -> bool {
+    matches!(
+        &*fold(heading),
+        "tasks"
+            | "tasklist"
+            | "todo"
+            | "checklist"
+            | "backlog"
+            | "done"
+            | "completed"
+            | "inprogress"
+    )
+}
+
+/// How many of the lines after an item belong to it.
+fn nested_count(item: &Line, after: &[Line]) -> usize {
+    let mut in_code = false;
+    let nested = after.iter().take_while(|line| {
+        let is_unindented_wrap = line.kind == Kind::Prose && !line.follows_gap && !in_code;
+        let belongs = line.indent >= item.indent + 2
+            || is_unindented_wrap
+            || (in_code && line.kind == Kind::Code);
+        in_code = line.kind == Kind::Code;
+        belongs
+    });
+    nested.count()
+}
+
+/// Reads `T012 [P] Add the model (depends on T003)`. Returns whether it is marked `[P]`.
+fn read_title(line: &Line, draft: &mut Draft) -> bool {
+    let mut title = line.body;
+    if let Some((id, rest)) = stories::split_id(title) {
+        // "UTF-8 support" starts with no id, but "API-8: support" and "API-008 support" do.
+        let after = &title[title.find(id).unwrap_or(0) + id.len()..];
+        let is_set_off =
+            after.starts_with([':', ']']) || after.starts_with("**") || after.starts_with(" - ");
+        if !rest.is_empty()
+            && (is_set_off || is_spec_kit_id(id) || id.contains("-0") || stories::is_story_id(id))
+        {
+            draft.task.id = id.into();
+            title = rest;
+        }
+    }
+    let mut tags = title.split(' ').take_while(|word| word.starts_with('['));
+    let is_parallel = tags.any(|tag| tag.starts_with("[P]"));
+    draft.task.title = match is_parallel {
+        true => title.replacen("[P]", "", 1),
+        false => title.into(),
+    };
+    if draft.task.title.matches("**").count() % 2 == 1 && line.body.starts_with("**") {
+        draft.task.title = draft.task.title.replacen("**", "", 1);
+    }
+
+    let remark = ["(depends", "[depends"]
+        .iter()
+        .find_map(|start| title.split_once(start));
+    if let Some((_, rest)) = remark {
+        let names = rest.split([')', ']']).next().unwrap_or(rest);
+        draft.references.push(Reference {
+            name: names
+                .trim_start_matches(" on")
+                .trim_start_matches(':')
+                .into(),
+            span: line.at..line.end(),
+            kind: ReferenceKind::Remark,
+        });
+    }
+    is_parallel
+}
+
+fn is_spec_kit_id(id: &str) -> bool {
+    let digits = id.strip_prefix('T').and_then(|rest| rest.get(..3));
+    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Tasks run one after another, except that neighbours marked `[P]` in one phase run together.
+fn order_as_spec_kit(drafts: &mut [Draft], parallel_marks: &[bool]) {
+    let (mut stage, mut open_run) = (0, None);
+    for (draft, &is_parallel) in drafts.iter_mut().zip(parallel_marks) {
+        let run = is_parallel.then_some(draft.stage);
+        stage += i64::from(run.is_none() || run != open_run);
+        open_run = run;
+        draft.stage = stage;
+    }
+}

@@ -1,0 +1,48 @@
+//! The file formats. A new one is a file here and a line in [`FORMATS`].
+
+mod json;
+mod markdown;
+mod marker;
+mod records;
+mod tree;
+mod yaml;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::draft::Listing;
+use super::source::Source;
+
+const FORMATS: &[Format] = &[json::FORMAT, yaml::FORMAT, markdown::FORMAT];
+
+pub struct Format {
+    extensions: &'static [&'static str],
+    /// Whether a file with some other extension is in this format.
+    resembles: fn(&str) -> bool,
+    read: fn(&Source) -> Result<Listing>,
+    /// How to write a task, for a file that has none.
+    help: &'static str,
+}
+
+pub fn by_extension(path: &Path) -> Option<&'static Format> {
+    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+    FORMATS
+        .iter()
+        .find(|format| format.extensions.contains(&extension.as_str()))
+}
+
+pub fn read(source: &Source) -> Result<Listing> {
+    let format = by_extension(source.path)
+        .or_else(|| {
+            FORMATS
+                .iter()
+                .find(|format| (format.resembles)(&source.text))
+        })
+        .unwrap_or(&markdown::FORMAT);
+    let listing = (format.read)(source)?;
+    if listing.drafts.is_empty() {
+        return Err(source.no_tasks(format.help));
+    }
+    Ok(listing)
+}

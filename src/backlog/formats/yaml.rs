@@ -1,0 +1,227 @@
+//! YAML, with anchors and merge keys.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use serde_saphyr::granit_parser::{self, Event, Marker, ScalarStyle, StrInput, StructureStyle};
+
+use super::tree::{Entry, Node, Style, Value};
+use super::{Format, records};
+use crate::backlog::draft::Listing;
+use crate::backlog::source::Source;
+
+pub const FORMAT: Format = Format {
+    extensions: &["yaml", "yml"],
+    resembles: |text| {
+        text.lines().any(|line| line.trim_end() == "tasks:") && !text.contains("- [ ]")
+    },
+    read,
+    help: "list tasks under `tasks:`, each as `- title: …`",
+};
+
+fn read(source: &Source) -> Result<Listing> {
+    let mut options = granit_parser::Options::default();
+    options.set_emit_comments(false);
+    let mut parser = Parser {
+        source,
+        events: granit_parser::Parser::new_from_str_with_options(&source.text, options),
+        anchors: HashMap::new(),
+        shared: Vec::new(),
+        copy_budget: 1_000_000 + 8 * source.text.len(),
+    };
+    let mut roots = Vec::new();
+    while let Some(root) = parser.node(0)? {
+        roots.push(root);
+    }
+    let listing = records::read(source, &roots)?;
+    refuse_shared_ticks(source, &listing, parser.shared)?;
+    Ok(listing)
+}
+
+/// A tick inside an anchor would also tick every task that refers to it.
+fn refuse_shared_ticks(
+    source: &Source,
+    listing: &Listing,
+    mut shared: Vec<Range<usize>>,
+) -> Result<()> {
+    shared.sort_by_key(|span| span.start);
+    let mut reach = 0;
+    for span in &mut shared {
+        reach = span.end.max(reach);
+        span.end = reach;
+    }
+    for draft in &listing.drafts {
+        // An inserted key lies at the end of its task, so the task's start stands for it.
+        let places = draft.tick.iter().map(|edit| {
+            if edit.span.is_empty() {
+                draft.at
+            } else {
+                edit.span.start
+            }
+        });
+        for at in places {
+            let before = shared.partition_point(|span| span.start <= at);
+            if shared[..before].last().is_some_and(|span| at < span.end) {
+                let message = "this task is part of a YAML anchor, so it cannot be ticked alone";
+                let help = "move what the tasks share to an anchor outside the list";
+                return Err(source.error(at..at, message, help));
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Parser<'a> {
+    source: &'a Source<'a>,
+    events: granit_parser::Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node<'a>>,
+    /// The anchored values that an alias refers to.
+    shared: Vec<Range<usize>>,
+    /// Aliases of aliases grow exponentially, so all copies together are bounded.
+    copy_budget: usize,
+}
+
+fn offset(marker: &Marker) -> usize {
+    marker.byte_offset().unwrap_or(marker.index())
+}
+
+impl<'a> Parser<'a> {
+    /// The next node, or `None` at the end of the enclosing collection or the file.
+    fn node(&mut self, depth: usize) -> Result<Option<Node<'a>>> {
+        while let Some(next) = self.events.next() {
+            let (event, span) = next.map_err(|error| {
+                let at = offset(error.marker());
+                let message = format!("invalid YAML: {}", error.info());
+                let help = "check the indentation here, and quote text that holds `: ` or starts with a symbol";
+                self.source.error(at..at, &message, help)
+            })?;
+            let span = offset(&span.start)..offset(&span.end);
+            let anchor = event.anchor_id();
+            let node = match event {
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
+                Event::Alias { anchor_id, .. } => self.alias(anchor_id, span, depth)?,
+                Event::Scalar { value, style, .. } => {
+                    let is_null = matches!(style, ScalarStyle::Plain { .. })
+                        && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                    let value = if is_null {
+                        Value::Null
+                    } else {
+                        Value::Text(value)
+                    };
+                    Node { span, value }
+                }
+                Event::SequenceStart { .. } => self.list(span.start, depth)?,
+                Event::MappingStart {
+                    style: StructureStyle::Flow,
+                    ..
+                } => self.map(span.start, Style::YamlFlow, depth)?,
+                Event::MappingStart { .. } => self.map(span.start, Style::YamlBlock, depth)?,
+                _ => continue,
+            };
+            if let Some(anchor) = anchor {
+                self.pay_for_copy(&node, node.span.start, depth)?;
+                self.anchors.insert(anchor, node.clone());
+            }
+            return Ok(Some(node));
+        }
+        Ok(None)
+    }
+
+    fn list(&mut self, start: usize, depth: usize) -> Result<Node<'a>> {
+        self.source.check_depth(depth, start)?;
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth + 1)? {
+            items.push(item);
+        }
+        let last = items.last().map(|item| item.span.end);
+        Ok(Node {
+            span: self.collection_span(start, last),
+            value: Value::List(items),
+        })
+    }
+
+    fn map(&mut self, start: usize, style: Style, depth: usize) -> Result<Node<'a>> {
+        self.source.check_depth(depth, start)?;
+        let (mut inherited, mut entries, mut last) = (Vec::new(), Vec::new(), None);
+        while let Some(key) = self.node(depth + 1)? {
+            let Some(mut node) = self.node(depth + 1)? else {
+                break;
+            };
+            let written = self.source.text.get(node.span.clone()).unwrap_or_default();
+            if matches!(node.value, Value::Null) && !written.starts_with(['~', 'n', 'N', '*']) {
+                // A missing value has no place of its own, so it gets the one after the colon.
+                let rest = &self.source.text[key.span.end..];
+                let colon = rest.trim_start_matches([' ', '\t']).strip_prefix(':');
+                let at = self.source.text.len() - colon.unwrap_or(rest).len();
+                node.span = at..at;
+            }
+            last = Some(node.span.end);
+            let Value::Text(name) = key.value else {
+                continue;
+            };
+            if name == "<<" {
+                // Of several merged maps the first wins, and lookups take the last entry.
+                let merged = node.items().iter().rev().flat_map(Node::entries).cloned();
+                inherited.extend(merged.map(|entry| Entry {
+                    is_inherited: true,
+                    ..entry
+                }));
+            }
+            entries.push(Entry::new(name, key.span, node));
+        }
+        entries.splice(..0, inherited);
+        Ok(Node {
+            span: self.collection_span(start, last),
+            value: Value::Map(entries, style),
+        })
+    }
+
+    /// Ends with the last member, and takes in the closing bracket where there is one.
+    fn collection_span(&self, start: usize, last: Option<usize>) -> Range<usize> {
+        let text = &*self.source.text;
+        let end = last.unwrap_or(start + 1);
+        let mut rest = &text[end..];
+        if text[start..].starts_with(['[', '{']) {
+            loop {
+                rest = rest.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
+                match rest.strip_prefix('#') {
+                    Some(comment) => rest = comment.trim_start_matches(|c| c != '\n' && c != '\r'),
+                    None => break,
+                }
+            }
+            if let Some(after) = rest.strip_prefix([']', '}']) {
+                return start..text.len() - after.len();
+            }
+        }
+        start..end
+    }
+
+    fn alias(&mut self, anchor: usize, span: Range<usize>, depth: usize) -> Result<Node<'a>> {
+        let Some(target) = self.anchors.get(&anchor).cloned() else {
+            let message = "invalid YAML: this alias refers to a value that contains it";
+            return Err(self.source.error(span, message, "write the value out"));
+        };
+        self.pay_for_copy(&target, span.start, depth)?;
+        self.shared.push(target.span);
+        Ok(Node {
+            span,
+            value: target.value,
+        })
+    }
+
+    fn pay_for_copy(&mut self, node: &Node, at: usize, depth: usize) -> Result<()> {
+        let cost = 16 + node.text().map_or(0, str::len);
+        self.copy_budget = self.copy_budget.checked_sub(cost).ok_or_else(|| {
+            let message = "YAML aliases expand to many times the size of the file";
+            self.source.error(at..at, message, "use fewer aliases")
+        })?;
+        if node.is_scalar() {
+            return Ok(());
+        }
+        self.source.check_depth(depth, at)?;
+        let items = if node.is_map() { &[] } else { node.items() };
+        let mut children = node.entries().iter().map(|entry| &entry.node).chain(items);
+        children.try_for_each(|child| self.pay_for_copy(child, at, depth + 1))
+    }
+}
