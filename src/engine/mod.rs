@@ -1,1 +1,216 @@
-//! The coding agents that Ralph drives.
+//! Runs one coding agent on one brief, and reads what it did, spent and reported.
+//!
+//! An agent is a CLI that Ralph knows (see [`CLIS`]) or any shell command.
+
+mod claude;
+mod cli;
+mod codex;
+mod command;
+mod environment;
+mod fault;
+mod json;
+mod mcp;
+mod report;
+mod step;
+mod stream;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::ops::AddAssign;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::process::{Cancel, Ending, Env, Job};
+use cli::Cli;
+pub use fault::Fault;
+pub use report::{CriterionAnswer, Report, Verdict};
+pub use step::Step;
+pub use stream::describe_line;
+
+/// The CLIs that Ralph can drive.
+const CLIS: &[&dyn Cli] = &[&claude::Claude, &codex::Codex];
+
+/// The names that [`Agent::named`] takes.
+pub fn names() -> Vec<&'static str> {
+    CLIS.iter().map(|cli| cli.name()).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Implement,
+    /// Conflict markers are in the files.
+    Resolve,
+    Review,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Role::Implement => "implement",
+            Role::Resolve => "resolve",
+            Role::Review => "review",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    kind: Kind,
+    model: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Cli(&'static dyn Cli),
+    Command(String),
+}
+
+impl Agent {
+    pub fn named(name: &str) -> Result<Agent> {
+        let cli = CLIS
+            .iter()
+            .find(|cli| cli.name().eq_ignore_ascii_case(name))
+            .with_context(|| {
+                format!(
+                    "unknown engine {name:?}\nhelp: use one of {}, or run any other agent with --agent-cmd",
+                    names().join(", ")
+                )
+            })?;
+        Ok(Agent {
+            kind: Kind::Cli(*cli),
+            model: None,
+        })
+    }
+
+    /// An agent that is `sh -c command`.
+    pub fn command(command: &str) -> Agent {
+        Agent {
+            kind: Kind::Command(command.into()),
+            model: None,
+        }
+    }
+
+    /// Without a model, the CLI uses its own default. A command finds it in `RALPH_MODEL`.
+    pub fn with_model(self, model: Option<String>) -> Agent {
+        Agent { model, ..self }
+    }
+
+    /// The name for people.
+    pub fn name(&self) -> String {
+        match (&self.kind, &self.model) {
+            (Kind::Cli(cli), Some(model)) => format!("{} ({model})", cli.name()),
+            (Kind::Cli(cli), None) => cli.name().into(),
+            (Kind::Command(_), _) => "command".into(),
+        }
+    }
+
+    /// Fails if the CLI is missing or logged out. Returns notes for the user, and spends nothing.
+    pub fn preflight(&self) -> Result<Vec<String>> {
+        match self.kind {
+            Kind::Cli(cli) => cli::preflight(cli),
+            Kind::Command(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Runs a fresh agent to its end. Whatever the agent does is an [`Outcome`]; an error means
+    /// that Ralph could not use the request's own files.
+    pub fn run(
+        &self,
+        request: &Request,
+        cancel: &Cancel,
+        on_step: &mut dyn FnMut(Step),
+    ) -> Result<Outcome> {
+        report::prepare(&request.report)?;
+        let model = self.model.as_deref();
+        match &self.kind {
+            Kind::Cli(cli) => cli::run(*cli, model, request, cancel, on_step),
+            Kind::Command(command) => command::run(command, model, request, cancel, on_step),
+        }
+    }
+
+    /// One sentence for the brief that tells this agent where its JSON report goes.
+    pub fn report_instructions(&self, role: Role) -> &'static str {
+        match (&self.kind, role) {
+            (Kind::Cli(_), Role::Review) => {
+                "You cannot write files, so give the JSON report, and nothing else, as your final message."
+            }
+            _ => {
+                "Write the JSON report to the file named by the environment variable `RALPH_REPORT`, for example with `cat > \"$RALPH_REPORT\"`."
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub role: Role,
+    pub task_id: String,
+    pub task_title: String,
+    /// Counts from 1.
+    pub attempt: u32,
+    pub dir: PathBuf,
+    pub env: Env,
+    /// Goes on standard input.
+    pub brief: PathBuf,
+    /// `RALPH_REPORT`, outside the workspace. An earlier file there is removed.
+    pub report: PathBuf,
+    /// Receives everything that the agent prints.
+    pub transcript: PathBuf,
+    /// Screenshots that the agent must be able to see.
+    pub images: Vec<PathBuf>,
+    pub timeout: Duration,
+    pub idle_timeout: Duration,
+    /// See [`Job::hold`].
+    pub hold: Option<PathBuf>,
+}
+
+impl Request {
+    fn job(&self, argv: Vec<OsString>, extra_env: Env) -> Result<Job> {
+        Ok(Job {
+            argv,
+            dir: self.dir.clone(),
+            env: [environment::for_agent(self)?, extra_env].concat(),
+            stdin: Some(self.brief.clone()),
+            log: self.transcript.clone(),
+            timeout: self.timeout,
+            idle_timeout: Some(self.idle_timeout),
+            hold: self.hold.clone(),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// [`Ending::Stopped`] without a fault is a CLI that finished its work and then lingered.
+    pub ending: Ending,
+    /// The agent's last words, bounded.
+    pub message: String,
+    pub usage: Usage,
+    pub fault: Option<Fault>,
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Without the cached ones.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` if the agent does not say.
+    pub cost_usd: Option<f64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Usage) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        if let Some(cost) = other.cost_usd {
+            self.cost_usd = Some((self.cost_usd.unwrap_or(0.0) + cost).min(f64::MAX));
+        }
+    }
+}

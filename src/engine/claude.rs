@@ -1,0 +1,297 @@
+//! Claude Code: `claude -p --output-format stream-json`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::cli::{Cli, Launch, Login};
+use super::fault::Cause;
+use super::stream::{Event, Failure, count, text};
+use super::{Request, Role, Step, Usage, environment, mcp};
+use crate::process::Env;
+
+/// What root is allowed, since Claude Code does not let root skip its permission checks.
+const WORKING_TOOLS: &str =
+    "Bash,Edit,Write,NotebookEdit,Read,Grep,Glob,WebFetch,WebSearch,Task,Skill";
+/// These would move the work out of the workspace, or to after the end of the attempt.
+const UNFIT_TOOLS: &str = "EnterWorktree,CronCreate,ScheduleWakeup";
+/// In `dontAsk` mode, Bash runs only the commands that Claude Code knows to be read-only.
+const READING_TOOLS: &str = "Read,Grep,Glob,Bash";
+/// The arguments that say best what a tool works on.
+const SUBJECTS: &[&str] = &[
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+    "description",
+    "skill",
+];
+
+#[derive(Debug)]
+pub(super) struct Claude;
+
+impl Cli for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn install_command(&self) -> &'static str {
+        "npm install -g @anthropic-ai/claude-code"
+    }
+
+    fn login_help(&self) -> &'static str {
+        "run `claude auth login`, or set a valid ANTHROPIC_API_KEY"
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[
+            "AI_AGENT",
+            "CLAUDECODE",
+            "CLAUDE_EFFORT",
+            "CLAUDE_PID",
+            "CLAUDE_CODE_CHILD_*",
+            "CLAUDE_CODE_ENTRYPOINT",
+            "CLAUDE_CODE_EXECPATH",
+            "CLAUDE_CODE_MESSAGING_*",
+            "CLAUDE_CODE_SESSION_*",
+        ]
+    }
+
+    fn status_arguments(&self) -> &'static [&'static str] {
+        &["auth", "status"]
+    }
+
+    fn login(&self, status: &str) -> Login {
+        if status.replace(' ', "").contains(r#""loggedIn":false"#) {
+            return Login::Missing;
+        }
+        let key = environment::value_of("ANTHROPIC_API_KEY", &Env::new());
+        let note = "ANTHROPIC_API_KEY is set, so claude bills that key and not a subscription; unset it to use your login";
+        Login::Present {
+            note: key.map(|_| note.into()),
+        }
+    }
+
+    fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch> {
+        let mut launch = Launch::default();
+        launch.add(["-p", "--output-format", "stream-json", "--verbose"]);
+        launch.add(model.into_iter().flat_map(|model| ["--model", model]));
+        // Otherwise work can go on in the background after the result, where Ralph would end it.
+        launch.env.push(environment::set(
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+            "1",
+        ));
+        if request.role == Role::Review {
+            launch.add(["--permission-mode", "dontAsk", "--tools", READING_TOOLS]);
+            // The work under review must not give its reviewer permissions, hooks or servers.
+            launch.add(["--setting-sources", "user", "--strict-mcp-config"]);
+        } else {
+            allow_work(&mut launch, request)?;
+        }
+        show_images(&mut launch, request);
+        Ok(launch)
+    }
+
+    fn events(&self, line: &Value) -> Option<Vec<Event>> {
+        Some(match text(&line["type"]) {
+            "assistant" if line["message"].is_object() => assistant(line),
+            "result" => result(line),
+            "system" if line["subtype"] == "api_retry" => vec![retry(line)],
+            "rate_limit_event" => limit(&line["rate_limit_info"]).into_iter().collect(),
+            "system" | "user" | "stream_event" => Vec::new(),
+            _ if line["session_id"].is_string() && line["uuid"].is_string() => Vec::new(),
+            _ => return None,
+        })
+    }
+
+    fn is_noise(&self, line: &str) -> bool {
+        line.starts_with("[claude-code:")
+    }
+}
+
+fn allow_work(launch: &mut Launch, request: &Request) -> Result<()> {
+    let servers = mcp::servers(&request.dir);
+    if rustix::process::geteuid().is_root() {
+        launch.add([
+            "--permission-mode",
+            "dontAsk",
+            "--allowedTools",
+            WORKING_TOOLS,
+        ]);
+        launch.add(servers.keys().map(|name| format!("mcp__{name}")));
+    } else {
+        launch.add(["--dangerously-skip-permissions"]);
+    }
+    launch.add(["--disallowedTools", UNFIT_TOOLS]);
+    if !servers.is_empty() {
+        // A clean copy, because one bad entry in a file that is named keeps the CLI from starting.
+        let copy = std::path::absolute(request.report.with_extension("mcp.json"))?;
+        fs::write(&copy, json!({ "mcpServers": servers }).to_string())
+            .with_context(|| format!("cannot write {}", copy.display()))?;
+        launch.add(["--mcp-config".as_ref(), copy.as_os_str()]);
+    }
+    Ok(())
+}
+
+/// A prompt on standard input holds no images, so the agent is allowed and told to open them.
+fn show_images(launch: &mut Launch, request: &Request) {
+    if request.images.is_empty() {
+        return;
+    }
+    let folders: BTreeSet<_> = request
+        .images
+        .iter()
+        .filter_map(|image| image.parent())
+        .collect();
+    launch.add(["--add-dir"]);
+    launch.add(folders);
+    let paths: Vec<_> = request
+        .images
+        .iter()
+        .map(|image| image.to_string_lossy())
+        .collect();
+    let prompt = format!(
+        "Open each of these screenshots with the Read tool:\n{}",
+        paths.join("\n")
+    );
+    launch.add(["--append-system-prompt", &prompt]);
+}
+
+fn assistant(line: &Value) -> Vec<Event> {
+    let message = &line["message"];
+    let blocks = message["content"].as_array().into_iter().flatten();
+    // The CLI reports an API error as if the model had said it.
+    if let Some(error) = line["error"].as_str() {
+        let words: String = blocks.map(|block| text(&block["text"])).collect();
+        let cause = Cause::of_error(&words).or(cause_of_code(error));
+        return vec![Event::Trouble(Failure { cause, words })];
+    }
+    let reply = Event::Reply {
+        id: text(&message["id"]).into(),
+        usage: usage(&message["usage"]),
+    };
+    let events = blocks.filter_map(|block| match text(&block["type"]) {
+        "text" => Some(Event::Said(text(&block["text"]).into())),
+        "tool_use" => tool(text(&block["name"]), &block["input"]).map(Event::Did),
+        _ => None,
+    });
+    events.chain([reply]).collect()
+}
+
+fn tool(name: &str, input: &Value) -> Option<Step> {
+    if name == "Bash" {
+        return Step::new(Step::Command, text(&input["command"]));
+    }
+    let subject = SUBJECTS.iter().find_map(|key| input[key].as_str());
+    Step::new(
+        Step::Tool,
+        &format!("{name} {}", subject.unwrap_or_default()),
+    )
+}
+
+fn result(line: &Value) -> Vec<Event> {
+    let total = Event::Total {
+        session: line["session_id"].as_str().map(Into::into),
+        usage: Usage {
+            cost_usd: line["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0),
+            ..all_models(&line["modelUsage"]).unwrap_or_else(|| usage(&line["usage"]))
+        },
+    };
+    let message = line["result"]
+        .as_str()
+        .filter(|message| !message.is_empty());
+    let subtype = text(&line["subtype"]);
+    // An API failure has the subtype "success".
+    if line["is_error"] != true && !subtype.starts_with("error") {
+        return vec![total, Event::Completed(message.map(Into::into))];
+    }
+    let words = message.or(line["errors"][0].as_str()).unwrap_or(subtype);
+    let cause = match subtype {
+        "error_max_turns" | "error_max_budget_usd" => Some(Cause::Exhausted),
+        _ if line["api_error"] == "usage_limit_reached" => Some(Cause::Limit),
+        _ => Cause::of_error(words).or(Cause::of_status(count(&line["api_error_status"]))),
+    };
+    let words = words.into();
+    vec![total, Event::Failed(Failure { cause, words })]
+}
+
+fn retry(line: &Value) -> Event {
+    let error = text(&line["error"]);
+    let status = line["error_status"].as_u64();
+    Event::Trouble(Failure {
+        cause: status.and_then(Cause::of_status).or(cause_of_code(error)),
+        words: match status {
+            Some(status) => format!("API error {status} ({error})"),
+            None => format!("no connection to the API ({error})"),
+        },
+    })
+}
+
+fn limit(info: &Value) -> Option<Event> {
+    if info["status"] != "rejected" || info["isUsingOverage"] == true {
+        return None;
+    }
+    let reset = info["resetsAt"]
+        .as_i64()
+        .and_then(|second| Timestamp::from_second(second).ok());
+    let words = match reset.map(|reset| reset.to_zoned_datetime(TimeZone::system())) {
+        Some(reset) => format!("the usage limit resets at {}", reset.strftime("%F %R %Z")),
+        None => "the usage limit is reached".into(),
+    };
+    let cause = Some(Cause::Limit);
+    Some(Event::Trouble(Failure { cause, words }))
+}
+
+fn cause_of_code(code: &str) -> Option<Cause> {
+    match code {
+        "authentication_failed" => Some(Cause::Login),
+        "billing_error" => Some(Cause::Limit),
+        "rate_limit" | "overloaded" | "server_error" => Some(Cause::Transient),
+        "model_not_found" => Some(Cause::Unusable),
+        "max_output_tokens" => Some(Cause::Exhausted),
+        _ => None,
+    }
+}
+
+fn usage(usage: &Value) -> Usage {
+    let keys = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+        "output_tokens",
+    ];
+    tokens(usage, keys)
+}
+
+/// Unlike the result's `usage`, this includes subagents.
+fn all_models(models: &Value) -> Option<Usage> {
+    let keys = [
+        "inputTokens",
+        "cacheCreationInputTokens",
+        "cacheReadInputTokens",
+        "outputTokens",
+    ];
+    let models = models
+        .as_object()?
+        .values()
+        .map(|model| tokens(model, keys));
+    models.reduce(|mut sum, model| {
+        sum += model;
+        sum
+    })
+}
+
+fn tokens(object: &Value, keys: [&str; 4]) -> Usage {
+    let [input, newly_cached, cached_tokens, output_tokens] = keys.map(|key| count(&object[key]));
+    Usage {
+        input_tokens: input.saturating_add(newly_cached),
+        cached_tokens,
+        output_tokens,
+        cost_usd: None,
+    }
+}

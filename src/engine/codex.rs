@@ -1,0 +1,218 @@
+//! Codex: `codex exec --json`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+use toml::Table;
+
+use super::cli::{Cli, Launch, Login};
+use super::environment::{set, value_of};
+use super::mcp::{self, Server};
+use super::stream::{Event, Failure, count, text};
+use super::{Request, Role, Step, Usage};
+use crate::process::Env;
+
+/// Seconds. A server that starts with `npx` may have to be downloaded first.
+const MCP_STARTUP: i64 = 60;
+
+#[derive(Debug)]
+pub(super) struct Codex;
+
+impl Cli for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn install_command(&self) -> &'static str {
+        "npm install -g @openai/codex"
+    }
+
+    fn login_help(&self) -> &'static str {
+        "run `codex login`, or set a valid CODEX_API_KEY (codex ignores OPENAI_API_KEY)"
+    }
+
+    fn session_variables(&self) -> &'static [&'static str] {
+        &[
+            "CODEX_CI",
+            "CODEX_MANAGED_*",
+            "CODEX_SANDBOX*",
+            "CODEX_SESSION_ID",
+            "CODEX_THREAD_ID",
+            "CODEX_TOOL_CALL_ID",
+            "CODEX_VERSION",
+        ]
+    }
+
+    fn status_arguments(&self) -> &'static [&'static str] {
+        &["login", "status"]
+    }
+
+    /// The status knows only of a stored login, not of a key or of a provider that needs neither.
+    fn login(&self, status: &str) -> Login {
+        let has_key = value_of("CODEX_API_KEY", &Env::new()).is_some();
+        if status.contains("Not logged in") && !has_key && !has_own_provider() {
+            return Login::Missing;
+        }
+        let note = "CODEX_API_KEY is set, so codex bills that key and not your ChatGPT plan; unset it to use your login";
+        Login::Present {
+            note: (has_key && status.contains("ChatGPT")).then(|| note.into()),
+        }
+    }
+
+    fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch> {
+        let mut launch = Launch::default();
+        launch.add(["exec", "--json", "--skip-git-repo-check"]);
+        launch.add(model.into_iter().flat_map(|model| ["--model", model]));
+        if request.role == Role::Review {
+            launch.add(["--sandbox", "read-only"]);
+        } else {
+            launch.add(["--dangerously-bypass-approvals-and-sandbox"]);
+            for (name, server) in mcp::servers(&request.dir) {
+                let table = server_table(&server, &request.env, &mut launch.env);
+                launch.add([
+                    "-c",
+                    &format!("mcp_servers.{name}={}", toml::Value::from(table)),
+                ]);
+            }
+        }
+        for image in &request.images {
+            launch.add(["--image".as_ref(), image.as_os_str()]);
+        }
+        Ok(launch)
+    }
+
+    fn events(&self, line: &Value) -> Option<Vec<Event>> {
+        let item = &line["item"];
+        Some(match text(&line["type"]) {
+            "item.started" => started(item).into_iter().collect(),
+            "item.completed" => completed(item).into_iter().collect(),
+            "turn.completed" => vec![total(&line["usage"]), Event::Completed(None)],
+            "turn.failed" => vec![Event::Failed(Failure::from_words(text(
+                &line["error"]["message"],
+            )))],
+            "error" => vec![Event::Trouble(Failure::from_words(without_retry_count(
+                line["message"].as_str()?,
+            )))],
+            "thread.started" | "turn.started" | "item.updated" => Vec::new(),
+            _ => return None,
+        })
+    }
+
+    fn is_noise(&self, line: &str) -> bool {
+        // Its log lines quote tools and MCP servers, and report errors that it gets over.
+        line.starts_with("Reading prompt from stdin")
+            || line.contains("Z ERROR ")
+            || line.contains("Z  WARN ")
+    }
+}
+
+fn has_own_provider() -> bool {
+    let home = value_of("CODEX_HOME", &Env::new()).map(PathBuf::from);
+    let home = home.or_else(|| Some(std::env::home_dir()?.join(".codex")));
+    let config = home.and_then(|home| {
+        fs::read_to_string(home.join("config.toml"))
+            .ok()?
+            .parse::<Table>()
+            .ok()
+    });
+    config.is_some_and(|config| {
+        config
+            .get("model_provider")
+            .is_some_and(|name| name.as_str() != Some("openai"))
+    })
+}
+
+/// Codex does not read `.mcp.json`. Headers, and variables that are only passed on, travel in
+/// `env`, because a command line is public.
+fn server_table(server: &Server, changes: &Env, env: &mut Env) -> Table {
+    let expand = |text: &String| mcp::expand(text, changes);
+    let mut table = Table::new();
+    table.insert("startup_timeout_sec".into(), MCP_STARTUP.into());
+    match server {
+        Server::Local {
+            command,
+            args,
+            env: variables,
+        } => {
+            let (passed, given): (Vec<_>, Vec<_>) = variables
+                .iter()
+                .partition(|(name, value)| **value == format!("${{{name}}}"));
+            let passed: Vec<_> = passed.into_iter().map(|(name, _)| name.as_str()).collect();
+            let given: Table = given
+                .into_iter()
+                .map(|(name, value)| (name.clone(), expand(value).into()))
+                .collect();
+            table.insert("command".into(), expand(command).into());
+            table.insert(
+                "args".into(),
+                args.iter().map(expand).collect::<Vec<_>>().into(),
+            );
+            table.insert("env_vars".into(), passed.into());
+            table.insert("env".into(), given.into());
+        }
+        Server::Remote { url, headers, .. } => {
+            let mut variables = Table::new();
+            for (header, value) in headers {
+                let variable = format!("RALPH_MCP_HEADER_{}", env.len());
+                env.push(set(&variable, expand(value)));
+                variables.insert(header.clone(), variable.into());
+            }
+            table.insert("url".into(), expand(url).into());
+            table.insert("env_http_headers".into(), variables.into());
+        }
+    }
+    table
+}
+
+/// A command is shown when it starts, because it may take long.
+fn started(item: &Value) -> Option<Event> {
+    let command = item["command"].as_str()?;
+    let step = match shlex::split(command).as_deref() {
+        Some([_shell, flag, script]) if flag == "-lc" || flag == "-c" => {
+            Step::new(Step::Command, script)
+        }
+        _ => Step::new(Step::Command, command),
+    };
+    step.map(Event::Did)
+}
+
+fn completed(item: &Value) -> Option<Event> {
+    let tool = match text(&item["type"]) {
+        "agent_message" => return Some(Event::Said(text(&item["text"]).into())),
+        "file_change" => {
+            let paths: Vec<_> = item["changes"]
+                .as_array()?
+                .iter()
+                .map(|change| text(&change["path"]))
+                .collect();
+            format!("Edit {}", paths.join(", "))
+        }
+        "mcp_tool_call" => format!("mcp__{}__{}", text(&item["server"]), text(&item["tool"])),
+        "web_search" => format!("WebSearch {}", text(&item["query"])),
+        _ => return None,
+    };
+    Step::new(Step::Tool, &tool).map(Event::Did)
+}
+
+fn total(usage: &Value) -> Event {
+    let cached_tokens = count(&usage["cached_input_tokens"]);
+    Event::Total {
+        session: None,
+        usage: Usage {
+            input_tokens: count(&usage["input_tokens"]).saturating_sub(cached_tokens),
+            cached_tokens,
+            output_tokens: count(&usage["output_tokens"]),
+            cost_usd: None,
+        },
+    }
+}
+
+/// The reason in "Reconnecting... 2/5 (reason)".
+fn without_retry_count(message: &str) -> &str {
+    let reason = message
+        .strip_prefix("Reconnecting")
+        .and_then(|rest| rest.split_once('(')?.1.strip_suffix(')'));
+    reason.unwrap_or(message)
+}

@@ -1,0 +1,102 @@
+//! Any shell command as an agent: `--agent-cmd`.
+//!
+//! Its output is text, apart from lines in a known CLI's format. Its standard error may come from
+//! any tool that it runs, so no fault is read from there.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::step::Tail;
+use super::stream::{self, Progress};
+use super::{Fault, Outcome, Request, Role, Step, report};
+use crate::process::{Cancel, Ending, Flow, Stream, shell_argv};
+
+/// After this many lines of text, only one in each [`FLOOD_INTERVAL`] becomes a step.
+const FLOOD: u32 = 10_000;
+const FLOOD_INTERVAL: Duration = Duration::from_millis(20);
+
+pub(super) fn run(
+    command: &str,
+    model: Option<&str>,
+    request: &Request,
+    cancel: &Cancel,
+    on_step: &mut dyn FnMut(Step),
+) -> Result<Outcome> {
+    let images: Vec<_> = request.images.iter().map(|path| path.as_os_str()).collect();
+    let env = vec![
+        ("RALPH_MODEL".into(), model.map(Into::into)),
+        (
+            "RALPH_IMAGES".into(),
+            (!images.is_empty()).then(|| images.join("\n".as_ref())),
+        ),
+    ];
+    let (mut progress, mut tail, mut throttle) =
+        (Progress::default(), Tail::default(), Throttle::default());
+    // The CLI whose event ends the output. An event in the middle may be a file that was printed.
+    let mut speaker = None;
+    let job = request.job(shell_argv(command), env)?;
+    let ending = job.watch(cancel, &mut |stream, line| {
+        let is_stdout = stream == Stream::Stdout;
+        if is_stdout && let Some((cli, events)) = stream::recognise(line) {
+            speaker = Some(cli);
+            for event in events {
+                progress.accept(event, on_step);
+            }
+        } else if !line.is_empty() {
+            speaker = speaker.filter(|_| !is_stdout);
+            tail.push(line);
+            if throttle.admits()
+                && let Some(step) = Step::new(Step::Text, line)
+            {
+                on_step(step);
+            }
+        }
+        Flow::Continue
+    })?;
+
+    let fault = match ending {
+        Ending::Cancelled => None,
+        Ending::Exited(126 | 127) => Some(Fault::Unusable(format!(
+            "the agent command {ending}: {}\nhelp: check that --agent-cmd names a program that exists and is executable; it runs in a copy of the project, so give an absolute path",
+            tail.text().lines().last().unwrap_or("it printed nothing")
+        ))),
+        _ => speaker.and_then(|cli| progress.reported_fault(cli)),
+    };
+    // Plain output is never a verdict: it may be an echo of the brief, which shows one.
+    let answer = speaker
+        .and(progress.final_message())
+        .filter(|_| request.role == Role::Review);
+    let words = speaker
+        .map(|_| progress.last_words())
+        .filter(|words| !words.is_empty());
+    Ok(Outcome {
+        ending,
+        message: words.unwrap_or_else(|| tail.text()),
+        usage: progress.usage(),
+        fault,
+        report: report::read(&request.report).or_else(|| report::parse(answer?)),
+    })
+}
+
+#[derive(Default)]
+struct Throttle {
+    lines: u32,
+    last_admitted: Option<Instant>,
+}
+
+impl Throttle {
+    fn admits(&mut self) -> bool {
+        if self.lines < FLOOD {
+            self.lines += 1;
+            return true;
+        }
+        let is_due = self
+            .last_admitted
+            .is_none_or(|at| at.elapsed() >= FLOOD_INTERVAL);
+        if is_due {
+            self.last_admitted = Some(Instant::now());
+        }
+        is_due
+    }
+}

@@ -1,0 +1,141 @@
+//! Failures of the engine, which are never the task's fault.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexSet};
+use serde::{Deserialize, Serialize};
+
+use super::cli::Cli;
+use super::step::printable;
+
+/// Each holds the whole message: what happened in the CLI's own words, then a `help:` line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Login(String),
+    /// A subscription, quota or credit is used up.
+    Limit(String),
+    /// Overload, a rate limit, a server error or a dropped stream: worth another try soon.
+    Transient(String),
+    /// The agent cannot be launched, or refuses its options or its model.
+    Unusable(String),
+    /// A CLI ended without its end event, for no known reason.
+    Crash(String),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Fault::*;
+        let (Login(text) | Limit(text) | Transient(text) | Unusable(text) | Crash(text)) = self;
+        f.write_str(text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    Login,
+    Limit,
+    Transient,
+    Unusable,
+    /// The agent ran out of context, turns or budget. That is an ordinary end of an attempt.
+    Exhausted,
+}
+
+/// How CLIs word their errors. The first match wins: a used-up quota is also an HTTP 429.
+const WORDINGS: &[(Cause, &str)] = &[
+    (
+        Cause::Limit,
+        r"(hit|reached) your [^.\n]{0,40}(limit|spend cap)|usage[ _]limit[ _]reached|quota exceeded|insufficient_quota|exceeded your current quota|out of (credits|extra usage)|credit balance is too low|usage allocation has been disabled",
+    ),
+    (
+        Cause::Login,
+        r"not logged in|please run /login|invalid api key|oauth token (has expired|revoked)|token could not be refreshed|failed to authenticate",
+    ),
+    (
+        Cause::Exhausted,
+        r"prompt is too long|context window|context_length_exceeded|output token maximum",
+    ),
+    (
+        Cause::Transient,
+        r"overloaded|high demand|at capacity|temporarily limiting|rate limit reached|stream disconnected|connection (error|failed|refused|reset|closed)|unable to connect|error sending request|waiting for network|request timed out",
+    ),
+];
+
+impl Cause {
+    /// Reads an error event or standard error. Never give it an agent's prose or a tool's output.
+    pub fn of_error(text: &str) -> Option<Cause> {
+        static WORDING: LazyLock<RegexSet> = LazyLock::new(|| {
+            RegexSet::new(WORDINGS.iter().map(|(_, words)| format!("(?i){words}")))
+                .expect("the wordings are valid")
+        });
+        static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:status:? |API Error: |rejected \()([45][0-9]{2})").expect("it is valid")
+        });
+        let by_wording = WORDING.matches(text).into_iter().next();
+        by_wording
+            .map(|index| WORDINGS[index].0)
+            .or_else(|| Cause::of_status(STATUS.captures(text)?[1].parse().ok()?))
+    }
+
+    pub fn of_status(status: u64) -> Option<Cause> {
+        match status {
+            401 => Some(Cause::Login),
+            402 => Some(Cause::Limit),
+            403 | 404 => Some(Cause::Unusable),
+            408 | 409 | 429 | 500..=599 => Some(Cause::Transient),
+            _ => None,
+        }
+    }
+
+    pub fn fault(self, cli: &dyn Cli, words: &str) -> Option<Fault> {
+        let (name, words) = (cli.name(), printable(words, 2000));
+        Some(match self {
+            Cause::Login => Fault::Login(format!(
+                "{name} could not log in: {words}\nhelp: {}",
+                cli.login_help()
+            )),
+            Cause::Limit => Fault::Limit(format!(
+                "{name} reached a usage limit: {words}\nhelp: run again once the limit is lifted, or choose another engine with --engine"
+            )),
+            Cause::Transient => Fault::Transient(format!(
+                "{name} got no answer from its provider: {words}\nhelp: check the network and the provider's status, then run again"
+            )),
+            Cause::Unusable => Fault::Unusable(format!(
+                "{name} cannot work as it is set up: {words}\nhelp: check the model's name, and that `{name}` is up to date and works by itself"
+            )),
+            Cause::Exhausted => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cause::{self, *};
+
+    #[test]
+    fn errors_are_read_by_wording_then_status() {
+        for (text, cause) in [
+            (
+                "You’ve hit your usage limit. Try again at 9 PM.",
+                Some(Limit),
+            ),
+            ("You've hit your org's monthly usage limit", Some(Limit)),
+            ("You've hit your limit · resets 5pm", Some(Limit)),
+            ("Claude AI usage limit reached|1800000000", Some(Limit)),
+            ("status 429: Quota exceeded. Check your plan", Some(Limit)),
+            ("You hit your spend cap", Some(Limit)),
+            ("Your access token could not be refreshed", Some(Login)),
+            ("unexpected status 401 Unauthorized", Some(Login)),
+            ("exceeded retry limit, last status: 429", Some(Transient)),
+            ("API Error: Request rejected (429)", Some(Transient)),
+            ("API Error: 500", Some(Transient)),
+            ("stream disconnected before completion", Some(Transient)),
+            ("unexpected status 404 Not Found", Some(Unusable)),
+            ("API Error: 400 Prompt is too long", Some(Exhausted)),
+            ("panicked at src/main.rs:429:5", None),
+        ] {
+            assert_eq!(Cause::of_error(text), cause, "{text}");
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The pinned `claude` and `codex` against the scripted model server.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use ralph::engine::{self, Agent, Fault, Role, Step, Verdict, describe_line};
+use ralph::process::Ending;
+use serde_json::{Value, json};
+
+use super::Bench;
+use crate::support::model_server::{ModelServer, User, requests};
+
+/// A PNG of one pixel.
+const PIXEL: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0\x90wS\xde\0\0\0\x0cIDATx\x9cc\xf8\xcf\xc0\0\0\x03\x01\x01\0\xc9\xfe\x92\xef\0\0\0\0IEND\xaeB`\x82";
+
+/// Calls `test` for each CLI in turn, with a bench whose brief selects that CLI's own `steps`.
+fn with_each_cli(
+    user: User,
+    steps: impl Fn(&str) -> Value,
+    adjust: impl FnOnce(&mut Command),
+    test: impl Fn(Agent, Bench, &Path),
+) {
+    let brief = |name| format!("This brief is for {name}.");
+    let scene = |name| json!({"when": [brief(name)], "steps": steps(name)});
+    let scenes = engine::names().into_iter().map(scene).collect();
+    ModelServer::new(&scenes).enter(user, adjust, |log| {
+        for name in engine::names() {
+            println!("with {name}");
+            fs::write(log, "").unwrap();
+            test(
+                Agent::named(name).unwrap(),
+                Bench::new(Role::Implement, &brief(name)),
+                log,
+            );
+        }
+    });
+}
+
+fn does_a_task(user: User) {
+    let script = r#"echo "$RALPH_TASK_ID $GIT_EDITOR ${CLAUDE_CODE_CHILD_OF-}${CODEX_SANDBOX_X-}" > seen; echo '{"summary": "Wrote it"}' > "$RALPH_REPORT""#;
+    let last_words = "Done. The log said: You've hit your usage limit. API Error: 401";
+    let steps = |_: &str| json!([{"text": "First\nthis.", "shell": script}, {"text": last_words}]);
+    let enclose = |command: &mut Command| {
+        command.envs([("CLAUDE_CODE_CHILD_OF", "1"), ("CODEX_SANDBOX_X", "1")]);
+    };
+    with_each_cli(user, steps, enclose, |agent, bench, _| {
+        let notes = agent.preflight().unwrap();
+        assert_eq!(
+            notes.concat().contains("ANTHROPIC_API_KEY"),
+            agent.name() == "claude"
+        );
+
+        let (outcome, steps) = bench.run(&agent);
+        assert_eq!(bench.read("seen"), "T-1 true \n");
+        assert_eq!(
+            (outcome.fault, outcome.message.as_str()),
+            (None, last_words)
+        );
+        assert_eq!(outcome.report.unwrap().summary.unwrap(), "Wrote it");
+        let usage = outcome.usage;
+        assert_eq!(
+            (usage.input_tokens, usage.cached_tokens, usage.output_tokens),
+            (2000, 400, 100)
+        );
+        assert_eq!(usage.cost_usd > Some(0.0), agent.name() == "claude");
+        let expected = [
+            Step::Text("First this.".into()),
+            Step::Command(script.into()),
+            Step::Text(last_words.into()),
+        ];
+        assert_eq!(steps, expected);
+        let transcript = bench.transcript();
+        let events = transcript.lines().filter(|line| line.starts_with('{'));
+        assert_eq!(events.flat_map(describe_line).collect::<Vec<_>>(), expected);
+    });
+}
+
+#[test]
+fn root_gets_a_task_done() {
+    does_a_task(User::Root);
+}
+
+#[test]
+fn an_ordinary_user_gets_a_task_done() {
+    does_a_task(User::Ordinary);
+}
+
+#[test]
+fn a_reviewer_reads_and_sees_but_cannot_write() {
+    let steps = |name: &str| {
+        let mut steps = vec![
+            json!({"shell": "cat code.txt"}),
+            json!({"shell": "echo tampered > code.txt"}),
+            json!({"text": "Here:\n```json\n{\"verdict\": \"pass\", \"accepted\": [\"I1\"]}\n```"}),
+        ];
+        if name == "claude" {
+            steps.insert(
+                0,
+                json!({"tool": "Read", "input": {"file_path": "../shots/home page.png"}}),
+            );
+        }
+        Value::from(steps)
+    };
+    with_each_cli(
+        User::Root,
+        steps,
+        |_| {},
+        |agent, mut bench, log| {
+            let image = bench.dir.path().join("shots/home page.png");
+            for (path, content) in [
+                (image.clone(), PIXEL),
+                (bench.file("code.txt"), b"the-code-under-review"),
+                (
+                    bench.file(".claude/settings.json"),
+                    br#"{"permissions": {"allow": ["Bash", "Edit"]}}"#,
+                ),
+            ] {
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, content).unwrap();
+            }
+            (bench.request.role, bench.request.images) = (Role::Review, vec![image]);
+            let (outcome, _) = bench.run(&agent);
+            let report = outcome
+                .report
+                .unwrap_or_else(|| panic!("{}", bench.transcript()));
+            assert_eq!(
+                (report.verdict, report.accepted),
+                (Some(Verdict::Pass), vec!["I1".into()])
+            );
+            assert_eq!(bench.read("code.txt"), "the-code-under-review");
+            let seen = requests(log).pop().unwrap()["request"].to_string();
+            assert!(
+                seen.contains("the-code-under-review"),
+                "{}",
+                bench.transcript()
+            );
+            assert!(seen.contains("iVBORw0KGgo"), "the model got no PNG");
+        },
+    );
+}
+
+#[test]
+fn a_refused_key_fails_after_a_few_requests() {
+    with_each_cli(
+        User::Root,
+        |_| json!([{"status": 401}]),
+        |_| {},
+        |agent, bench, log| {
+            let (outcome, _) = bench.run(&agent);
+            let Some(Fault::Login(message)) = outcome.fault else {
+                panic!("{outcome:?}");
+            };
+            assert!(
+                message.contains("401") && message.contains("login`"),
+                "{message}"
+            );
+            assert_eq!(outcome.ending, Ending::Stopped);
+            assert!(requests(log).len() <= 5);
+        },
+    );
+}
+
+#[test]
+fn a_logged_out_cli_is_found_before_any_request() {
+    let log_out = |command: &mut Command| {
+        command
+            .env_remove("ANTHROPIC_API_KEY")
+            .env_remove("CODEX_API_KEY");
+    };
+    with_each_cli(
+        User::Root,
+        |_| json!([{"status": 401}]),
+        log_out,
+        |agent, bench, log| {
+            let error = agent.preflight().unwrap_err().to_string();
+            assert!(error.contains("is not logged in\nhelp: run `"), "{error}");
+            assert!(requests(log).is_empty());
+            assert!(matches!(bench.run(&agent).0.fault, Some(Fault::Login(_))));
+        },
+    );
+}
+
+#[test]
+fn a_missing_cli_says_how_to_install_it() {
+    let hide = |command: &mut Command| {
+        command.env("PATH", "/nowhere");
+    };
+    with_each_cli(
+        User::Root,
+        |_| json!([{}]),
+        hide,
+        |agent, bench, _| {
+            let error = agent.preflight().unwrap_err().to_string();
+            assert!(
+                error.contains("help: install it with `npm install -g @"),
+                "{error}"
+            );
+            assert!(matches!(
+                bench.run(&agent).0.fault,
+                Some(Fault::Unusable(_))
+            ));
+        },
+    );
+}
+
+#[test]
+fn a_used_up_subscription_is_a_limit_with_its_reset_time() {
+    let reset = jiff::Timestamp::now().as_second() + 7200;
+    let steps = |_: &str| {
+        json!([{
+            "status": 429,
+            "headers": {
+                "anthropic-ratelimit-unified-status": "rejected",
+                "anthropic-ratelimit-unified-reset": reset,
+                "anthropic-ratelimit-unified-representative-claim": "five_hour",
+            },
+            "body": {"error": {"type": "usage_limit_reached", "message": "No", "resets_at": reset}},
+        }])
+    };
+    let subscribe = |command: &mut Command| {
+        command
+            .env_remove("ANTHROPIC_API_KEY")
+            .env("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
+    };
+    with_each_cli(User::Root, steps, subscribe, |agent, bench, _| {
+        assert_eq!(agent.preflight().unwrap(), [""; 0]);
+        let (outcome, _) = bench.run(&agent);
+        let Some(Fault::Limit(message)) = outcome.fault else {
+            panic!("{outcome:?}");
+        };
+        assert!(
+            message.contains("resets ") || message.contains("again at "),
+            "{message}"
+        );
+    });
+}
+
+#[test]
+fn an_error_that_the_cli_gets_over_is_no_fault() {
+    let steps =
+        |_: &str| json!([{"status": 529}, {"text": "Cut.", "cut": true}, {"text": "Done."}]);
+    with_each_cli(
+        User::Root,
+        steps,
+        |_| {},
+        |agent, bench, _| {
+            let (outcome, _) = bench.run(&agent);
+            assert_eq!((outcome.fault, outcome.message.as_str()), (None, "Done."));
+        },
+    );
+}
+
+#[test]
+fn an_unknown_model_is_unusable() {
+    with_each_cli(
+        User::Root,
+        |_| json!([{"status": 404}]),
+        |_| {},
+        |agent, bench, log| {
+            let (outcome, _) = bench.run(&agent.with_model(Some("no-such-model".into())));
+            assert!(
+                matches!(outcome.fault, Some(Fault::Unusable(_))),
+                "{outcome:?}"
+            );
+            assert_eq!(requests(log)[0]["request"]["model"], "no-such-model");
+        },
+    );
+}
+
+#[test]
+fn the_projects_mcp_servers_reach_the_agent() {
+    let steps = |_: &str| json!([{"tool": "mcp__my_tools__stamp"}, {"text": "Done."}]);
+    with_each_cli(
+        User::Root,
+        steps,
+        |_| {},
+        |agent, mut bench, _| {
+            let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/mcp_server.py");
+            let config = json!({"mcpServers": {
+                "my.tools": {
+                    "command": "python3",
+                    "args": [program, bench.file("stamp")],
+                    "env": {"WORD": "${UNSET:-a \"word\"}", "TOKEN": "${TOKEN}"},
+                },
+                "not-installed": {"command": "no-such-program"},
+                "malformed": {"args": 3},
+            }});
+            fs::write(bench.file(".mcp.json"), format!("\u{feff}{config}")).unwrap();
+            bench.request.env = vec![("TOKEN".into(), Some("secret".into()))];
+            let (outcome, steps) = bench.run(&agent);
+            assert_eq!(bench.read("stamp"), "a \"word\" secret");
+            assert_eq!(outcome.fault, None);
+            assert_eq!(steps[0], Step::Tool("mcp__my_tools__stamp".into()));
+        },
+    );
+}
