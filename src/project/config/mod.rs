@@ -1,0 +1,274 @@
+//! `.ralph/config.json`. The doc comments on its fields become the published schema.
+
+mod mistakes;
+
+use std::io::ErrorKind;
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::GateKind;
+
+/// Settings for Ralph. Every key is optional, and command-line flags override them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, title = "Ralph configuration")]
+pub struct Config {
+    /// The coding agent.
+    pub engine: EngineConfig,
+    /// The checks that work must pass to land.
+    pub verification: Verification,
+    /// How the copies of the project that agents and checks use are prepared.
+    pub workspace: WorkspaceConfig,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct EngineConfig {
+    /// The agent CLI, such as "claude" or "codex".
+    pub name: Option<String>,
+    /// The model, as that CLI names it.
+    pub model: Option<String>,
+    /// The longest that one attempt may take.
+    #[serde(deserialize_with = "time_limit")]
+    #[schemars(with = "TimeLimit", extend("default" = "60m"))]
+    pub timeout: Duration,
+    /// The longest that an agent may go without output.
+    #[serde(deserialize_with = "time_limit")]
+    #[schemars(with = "TimeLimit", extend("default" = "15m"))]
+    pub idle_timeout: Duration,
+}
+
+impl Default for EngineConfig {
+    fn default() -> Self {
+        EngineConfig {
+            name: None,
+            model: None,
+            timeout: Duration::from_mins(60),
+            idle_timeout: Duration::from_mins(15),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct Verification {
+    /// The command for gate 1.
+    pub lint: Option<String>,
+    /// The command for gate 2.
+    pub types: Option<String>,
+    /// The command for gate 3.
+    pub test: Option<String>,
+    /// The command that builds the project.
+    pub build: Option<String>,
+    /// Whether a second agent reviews work that passed its gates.
+    pub review: bool,
+    /// The reviewer's agent CLI.
+    pub review_engine: Option<String>,
+    /// The reviewer's model.
+    pub review_model: Option<String>,
+    /// The longest that one check or set-up command may take.
+    #[serde(deserialize_with = "time_limit")]
+    #[schemars(with = "TimeLimit", extend("default" = "20m"))]
+    pub timeout: Duration,
+    /// Gates not to run: lint (1), types (2), test (3), visual (5), build, or a custom gate's name.
+    #[serde(deserialize_with = "gate_names")]
+    #[schemars(with = "Vec<GateName>")]
+    pub skip_gates: Vec<String>,
+    /// More commands that must pass.
+    pub custom_gates: Vec<CustomGate>,
+    /// Gate 5, which loads the project's pages in a browser.
+    pub visual: VisualConfig,
+}
+
+impl Default for Verification {
+    fn default() -> Self {
+        Verification {
+            lint: None,
+            types: None,
+            test: None,
+            build: None,
+            review: true,
+            review_engine: None,
+            review_model: None,
+            timeout: Duration::from_mins(20),
+            skip_gates: Vec::new(),
+            custom_gates: Vec::new(),
+            visual: VisualConfig::default(),
+        }
+    }
+}
+
+impl Verification {
+    /// Whether the gate is skipped. Skipping `test` also skips `test (web)`.
+    pub fn skips(&self, gate_name: &str) -> bool {
+        let names = |skipped: &String| skipped == gate_name || skipped == family(gate_name);
+        self.skip_gates.iter().any(names)
+    }
+
+    pub(super) fn command(&self, kind: GateKind) -> Option<&str> {
+        match kind {
+            GateKind::Lint => self.lint.as_deref(),
+            GateKind::Types => self.types.as_deref(),
+            GateKind::Test => self.test.as_deref(),
+            GateKind::Build => self.build.as_deref(),
+            GateKind::Custom => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct CustomGate {
+    /// The name in reports and in skip_gates.
+    pub name: String,
+    /// A shell command that passes by exiting with 0.
+    pub command: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct VisualConfig {
+    /// A shell command that starts the app on $PORT.
+    pub serve: Option<String>,
+    /// The address of the app.
+    pub url: Option<String>,
+    /// The paths to load, such as "/" and "/settings".
+    pub pages: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct WorkspaceConfig {
+    /// A shell command that installs dependencies, in place of the detected one; "" for none.
+    pub setup: Option<String>,
+    /// Files that git ignores and checks need, as relative paths inside the project.
+    #[serde(deserialize_with = "inner_paths")]
+    pub copy: Vec<String>,
+}
+
+impl Config {
+    /// Where the file is, from the folder that it configures.
+    pub const PATH: &str = ".ralph/config.json";
+
+    /// Reads the config of `dir`, if it has one.
+    pub fn load(dir: &Path) -> Result<Option<Config>> {
+        let path = dir.join(Config::PATH);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let config = mistakes::parse(&text).map_err(|mistake| mistake.report(&path, &text))?;
+        Ok(Some(config))
+    }
+
+    /// The JSON Schema of the file.
+    pub fn schema() -> Value {
+        let settings = SchemaSettings::draft07().with(|it| it.inline_subschemas = true);
+        let schema = settings.into_generator().into_root_schema_for::<Config>();
+        let mut schema = schema.to_value();
+        schema["properties"]["$schema"] = serde_json::json!({
+            "description": "Where editors find this schema.",
+            "type": "string",
+        });
+        schema
+    }
+}
+
+/// The name of the built-in gate that a person means by a number or a word such as `tests`.
+pub fn built_in_gate(word: &str) -> Option<&'static str> {
+    match word.trim().to_lowercase().as_str() {
+        "1" | "lint" => Some("lint"),
+        "2" | "types" | "typecheck" => Some("types"),
+        "3" | "test" | "tests" => Some("test"),
+        "5" | "visual" => Some("visual"),
+        "build" => Some("build"),
+        _ => None,
+    }
+}
+
+/// `test` for `test (web)`; any other name as it is.
+fn family(gate_name: &str) -> &str {
+    let prefix = gate_name.split_once(" (").map(|(prefix, _)| prefix);
+    prefix.and_then(built_in_gate).unwrap_or(gate_name)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a time such as \"90s\" or \"20m\"")]
+enum TimeLimit {
+    /// A number with a unit, such as "90s", "20m" or "1h 30m".
+    Text(String),
+    /// Seconds.
+    Seconds(u32),
+}
+
+fn time_limit<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let value = Value::deserialize(input)?;
+    let limit = match TimeLimit::deserialize(&value) {
+        Ok(TimeLimit::Text(text)) => humantime::parse_duration(&text).ok(),
+        Ok(TimeLimit::Seconds(seconds)) => Some(Duration::from_secs(seconds.into())),
+        Err(_) => None,
+    };
+    // The upper bound keeps deadlines from overflowing.
+    let usable = |limit: &Duration| !limit.is_zero() && limit.as_secs() <= u32::MAX.into();
+    limit.filter(usable).ok_or_else(|| {
+        D::Error::custom(format!(
+            "{value} is not a time limit\nhelp: write a time above zero, such as \"90s\" or \"20m\""
+        ))
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a gate's name or number")]
+enum GateName {
+    Name(String),
+    Number(u8),
+}
+
+fn gate_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let normalise = |gate| {
+        let word = match gate {
+            GateName::Name(name) => name,
+            GateName::Number(number) => number.to_string(),
+        };
+        built_in_gate(&word).map_or(word, str::to_owned)
+    };
+    let gates = Vec::deserialize(input)?;
+    Ok(gates.into_iter().map(normalise).collect())
+}
+
+/// Drops `./` and a trailing slash, which other code would have to allow for.
+fn inner_paths<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let normalise = |path: String| {
+        let parts = Path::new(&path).components();
+        let parts = parts.filter(|part| *part != Component::CurDir);
+        let names: Option<Vec<&str>> = parts
+            .map(|part| match part {
+                Component::Normal(name) if !name.eq_ignore_ascii_case(".git") => name.to_str(),
+                _ => None,
+            })
+            .collect();
+        match names {
+            Some(names) if names.first().is_some_and(|name| *name != "~") => Ok(names.join("/")),
+            _ => Err(D::Error::custom(format!(
+                "cannot copy {path:?} into workspaces\n\
+                 help: use a relative path inside the project, with no `..` or `.git`"
+            ))),
+        }
+    };
+    Vec::deserialize(input)?
+        .into_iter()
+        .map(normalise)
+        .collect()
+}

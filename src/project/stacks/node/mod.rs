@@ -1,0 +1,215 @@
+//! Node, with npm, pnpm, yarn or bun.
+
+mod install;
+mod site;
+
+use serde_json::Value;
+
+use super::Stack;
+use crate::project::command::{Step, only_checks, steps};
+use crate::project::files::{Dir, among, extension, file_name};
+use crate::project::{GateKind, Place};
+use install::{Installation, Manager};
+
+/// The scripts that can be each gate, best first.
+const SCRIPTS: [(GateKind, &str); 4] = [
+    (GateKind::Lint, "lint lint:check lint:ci"),
+    (
+        GateKind::Types,
+        "typecheck type-check check-types check:types types:check test:types tsc",
+    ),
+    (GateKind::Test, "test test:ci test:run test:unit"),
+    (GateKind::Build, "build"),
+];
+
+/// How far a script that runs other scripts is followed.
+const SCRIPT_DEPTH: usize = 4;
+
+pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
+    let package = Package::read(dir)?;
+    let installation = Installation::of(&package);
+    let manager = installation.manager;
+    let mut stack = Stack::new("node", dir, "package.json");
+    stack.inputs.extend(installation.inputs());
+    if let Some(command) = installation.command() {
+        stack.set_up(&installation.root.dir, command);
+    }
+    for (kind, names) in SCRIPTS {
+        let command = (names.split(' ').find(|name| package.is_check(name)))
+            .map(|name| manager.run(name, package.reporting_flags(name)))
+            .or_else(|| {
+                names
+                    .split(' ')
+                    .find_map(|name| package.tamed(name, manager))
+            })
+            .or_else(|| package.unscripted(kind, &installation));
+        if let Some(command) = command {
+            stack.gate(kind, command);
+        }
+    }
+    if let Some(command) = site::command(&package, manager) {
+        stack.serve(command);
+    }
+    Some(stack)
+}
+
+/// A `package.json`.
+#[derive(Clone)]
+pub(in crate::project) struct Package<'a> {
+    dir: Dir<'a>,
+    json: Value,
+}
+
+impl<'a> Package<'a> {
+    pub fn read(dir: &Dir<'a>) -> Option<Self> {
+        let text = dir.text(dir.first("package.json")?);
+        Some(Package {
+            dir: dir.clone(),
+            json: serde_json::from_str(&text).unwrap_or_default(),
+        })
+    }
+
+    pub fn script(&self, name: &str) -> Option<&str> {
+        self.json["scripts"][name].as_str()
+    }
+
+    pub fn depends_on(&self, name: &str) -> bool {
+        let lists = ["dependencies", "devDependencies"];
+        lists.iter().any(|list| self.json[list].get(name).is_some())
+    }
+
+    /// Whether the script exists, does something, and only checks.
+    pub fn is_check(&self, name: &str) -> bool {
+        self.script(name).is_some_and(|script| {
+            let steps = steps(script);
+            !is_placeholder(&steps)
+                && !steps.iter().any(|step| self.lacks_tests_for(step))
+                && self.only_checks(script, SCRIPT_DEPTH)
+        })
+    }
+
+    fn only_checks(&self, script: &str, depth: usize) -> bool {
+        let called = |step: &Step| -> Vec<&str> {
+            if !among("run-s run-p npm-run-all", step.program()) {
+                return step
+                    .script()
+                    .and_then(|it| self.script(it))
+                    .into_iter()
+                    .collect();
+            }
+            let scripts = self.json["scripts"].as_object().into_iter().flatten();
+            let listed = |name: &str| step.operands().any(|pattern| matches(pattern, name));
+            let scripts = scripts.filter(|(name, _)| listed(name));
+            scripts.filter_map(|(_, script)| script.as_str()).collect()
+        };
+        only_checks(script)
+            && (depth == 0
+                || (steps(script).iter().flat_map(called))
+                    .all(|script| self.only_checks(script, depth - 1)))
+    }
+
+    /// Whether the step is a runner that would fail for want of test files.
+    pub fn lacks_tests_for(&self, step: &Step) -> bool {
+        let is_runner = among("jest vitest mocha ava", step.program())
+            || (among("react-scripts bun", step.program()) && step.verb() == "test");
+        is_runner && !step.has("--passWithNoTests") && !self.dir.may_hold(is_test_file)
+    }
+
+    /// The arguments that make a script's runner name every test and then exit.
+    fn reporting_flags(&self, name: &str) -> &'static str {
+        let script = self.script(name).unwrap_or_default();
+        if script.contains("--reporter") || script.contains("--verbose") {
+            return "";
+        }
+        match steps(script).last().map(|it| (it.program(), it.verb())) {
+            Some(("jest" | "jest.js", _) | ("react-scripts", "test")) => "--verbose",
+            Some(("vitest", _)) => "--reporter=verbose",
+            Some(("ng", "test")) => "--watch=false",
+            _ => "",
+        }
+    }
+
+    /// A script such as `eslint . --fix`, without the flags that keep it from being a check.
+    fn tamed(&self, name: &str, manager: Manager) -> Option<String> {
+        let script = self.script(name)?;
+        let [step] = &steps(script)[..] else {
+            return None;
+        };
+        let words = script.split(' ');
+        let words = words.filter(|word| !among("--fix --write --watch --watchAll", word));
+        let tamed = words.collect::<Vec<_>>().join(" ");
+        let usable = among("eslint oxlint biome jest vitest mocha tsc", step.program())
+            && script.starts_with(step.program())
+            && only_checks(&tamed)
+            && !self.lacks_tests_for(step);
+        usable.then(|| manager.exec(format!("{tamed} {}", self.reporting_flags(name)).trim_end()))
+    }
+
+    /// A tool that the project installs and configures, but has no script for.
+    fn unscripted(&self, kind: GateKind, installation: &Installation) -> Option<String> {
+        let dir = &self.dir;
+        let installs = |tool| self.depends_on(tool) || installation.root.depends_on(tool);
+        let is_eslint =
+            |file: &str| file.starts_with("eslint.config.") || file.starts_with(".eslintrc");
+        let is_typescript = |path: &str| among("ts tsx mts cts vue", extension(path));
+        let command = match kind {
+            GateKind::Lint if installs("eslint") && dir.files().any(is_eslint) => "eslint .".into(),
+            GateKind::Types if installs("typescript") && dir.has("tsconfig.json") => {
+                // Svelte and Astro generate types that plain tsc would miss.
+                if installs("svelte") || installs("astro") || !dir.may_hold(is_typescript) {
+                    return None;
+                }
+                let compiler = if installs("vue-tsc") {
+                    "vue-tsc"
+                } else {
+                    "tsc"
+                };
+                // Without `--build`, a file that only lists other projects checks nothing.
+                let lists_projects = dir.text("tsconfig.json").contains("\"references\"");
+                let mode = if lists_projects {
+                    "--build"
+                } else {
+                    "--noEmit"
+                };
+                format!("{compiler} {mode}")
+            }
+            GateKind::Test if installation.members_of(dir) || !dir.may_hold(is_test_file) => {
+                return None;
+            }
+            GateKind::Test if self.depends_on("vitest") => "vitest run --reporter=verbose".into(),
+            GateKind::Test if self.depends_on("jest") => "jest --verbose".into(),
+            GateKind::Test => {
+                let test = dir.text(&dir.search(1, is_test_file).found.pop()?);
+                let runners = [("node:test", "node --test"), ("bun:test", "bun test")];
+                let runner = runners.iter().find(|(module, _)| test.contains(module))?;
+                return Some(runner.1.into());
+            }
+            _ => return None,
+        };
+        Some(installation.manager.exec(&command))
+    }
+}
+
+/// `npm init` writes `echo "Error: no test specified" && exit 1`, and people write `echo none`.
+fn is_placeholder(steps: &[Step]) -> bool {
+    steps
+        .iter()
+        .all(|it| among("echo exit true false :", it.program()))
+}
+
+fn is_test_file(path: &str) -> bool {
+    let mut parts = file_name(path).split(['.', '-', '_']);
+    among("js jsx mjs cjs ts tsx mts cts", extension(path))
+        && (parts.any(|part| among("test tests spec", part))
+            || path
+                .split('/')
+                .any(|part| among("test tests spec __tests__", part)))
+}
+
+/// Matches a name against a pattern with at most one run of `*`.
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end.trim_matches('*')),
+        None => pattern == name,
+    }
+}
