@@ -1,0 +1,304 @@
+//! Finds weakened check configs, and puts the base's back.
+
+mod rules;
+mod settings;
+
+use serde_json::{Map, Value};
+
+use super::edit::{Edit, contains_any, line_of, one_of, starts_with_any};
+use super::paths::{
+    Language, file_name, is_test_data, is_test_path, is_vendored, join, parent, stem,
+};
+use super::scripts::Checks;
+use super::{Finding, Restore};
+use rules::Comparison;
+use settings::Setting;
+
+const PACKAGE_SECTIONS: &str = "jest eslintConfig eslintIgnore mocha ava nyc c8";
+const PYTHON_TOOLS: &str =
+    "pytest ruff mypy pyright basedpyright ty coverage pylint flake8 bandit tox";
+
+/// Settings that new code may need in order to build or load, and that excuse nothing.
+const ENABLING: &str = "pythonpath markers asynciomode filterwarnings plugins globals env languageoptions parser parseroptions \
+    settings alias transform testenvironment environment preset modulefileextensions members deps targetversion pythonversion \
+    mypypath ignoremissingimports module djangosettingsmodule compileroptions references";
+
+fn is_config(path: &str) -> bool {
+    const NAMES: &str = "package.json pyproject.toml Cargo.toml setup.cfg tox.ini pytest.ini .pytest.ini pytest.toml mypy.ini \
+        .mypy.ini .flake8 .coveragerc .pylintrc pylintrc ruff.toml .ruff.toml pyrightconfig.json .eslintignore .semgrepignore \
+        .gitleaksignore biome.json biome.jsonc .oxlintrc.json clippy.toml .clippy.toml .npmrc .rubocop.yml analysis_options.yaml";
+    const PREFIXES: &[&str] = &[
+        ".eslintrc",
+        "eslint.config.",
+        "jest.config.",
+        "vitest.config.",
+        "vite.config.",
+        "playwright.config.",
+        ".mocharc",
+        ".nycrc",
+        ".c8rc",
+        ".golangci.",
+    ];
+    let name = file_name(path);
+    let is_named = one_of(name, NAMES)
+        || starts_with_any(name, PREFIXES)
+        || one_of(stem(name), "tsconfig jsconfig") && name.ends_with(".json")
+        || path.ends_with(".cargo/config.toml")
+        || path.ends_with(".config/nextest.toml");
+    is_named && !is_vendored(path) && !is_test_data(path)
+}
+
+/// Whether a setting steers a check, in files that also hold other things.
+fn steers_check(file: &str, setting: &Setting) -> bool {
+    let key: Vec<&str> = setting.key.iter().map(String::as_str).collect();
+    match (file, &key[..]) {
+        ("package.json", [section, ..]) => one_of(section, PACKAGE_SECTIONS),
+        ("pyproject.toml", ["tool", tool, ..]) => one_of(tool, PYTHON_TOOLS),
+        (
+            "Cargo.toml",
+            ["lints", ..]
+            | [
+                "workspace",
+                "lints" | "members" | "default-members" | "exclude",
+                ..,
+            ],
+        ) => true,
+        ("Cargo.toml", ["bench" | "example", ..]) => false,
+        ("Cargo.toml", [.., name]) => {
+            one_of(name, "test autotests harness doctest debug-assertions")
+                && !key[0].ends_with("dependencies")
+        }
+        ("pyproject.toml", _) => false,
+        ("setup.cfg", [section, ..]) => !starts_with_any(section, &["metadata", "options"]),
+        (".npmrc", [.., name]) => *name == "script-shell",
+        (_, key) if file.starts_with("vite.config.") => key.first() == Some(&"test"),
+        _ => true,
+    }
+}
+
+fn read(path: &str, source: &str) -> Option<Vec<Setting>> {
+    let mut settings = if is_config(path) {
+        settings::read(path, source)?
+    } else {
+        Vec::new()
+    };
+    settings.retain(|setting| steers_check(file_name(path), setting));
+    Some(settings)
+}
+
+/// Reports weakened settings, and returns the configs to put back.
+pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> Vec<Restore> {
+    let configs = edits
+        .iter()
+        .filter(|edit| is_config(edit.path) || is_config(edit.old_path));
+    let read_both =
+        |edit: &Edit| read(edit.old_path, &edit.before).zip(read(edit.path, &edit.after));
+    let configs: Vec<_> = configs
+        .filter_map(|edit| Some((edit, read_both(edit)?)))
+        .collect();
+
+    let mut restore = Vec::new();
+    for (edit, (old, new)) in &configs {
+        if is_whole_package(edit, edits, checks) {
+            continue;
+        }
+        // A setting that moves to another file, as from `pytest.ini` to `pyproject.toml`, is no change.
+        let others = || {
+            configs
+                .iter()
+                .filter(|(other, _)| other.path != edit.path)
+                .map(|(_, settings)| settings)
+        };
+        let moved_in =
+            others().flat_map(|(old, new)| old.iter().filter(|setting| !new.contains(setting)));
+        let moved_out =
+            others().flat_map(|(old, new)| new.iter().filter(|setting| !old.contains(setting)));
+        let (old, new) = (
+            with_moved(old, new, moved_in),
+            with_moved(new, old, moved_out),
+        );
+        let comparison = Comparison {
+            old: &old,
+            new: &new,
+            edits,
+        };
+
+        let weakenings = comparison.weakenings();
+        let is_weakened = !weakenings.is_empty();
+        for weakening in weakenings {
+            let line = line_of(
+                &edit.after,
+                weakening.subject.rsplit('=').next().unwrap_or_default(),
+            );
+            findings.push(
+                Finding::new(
+                    "check-weakened",
+                    edit.path,
+                    &weakening.subject,
+                    weakening.message,
+                )
+                .at(line),
+            );
+        }
+        let is_altered = comparison
+            .added()
+            .chain(comparison.removed())
+            .any(|setting| !is_enabling(setting));
+        // A first config for a tool is what lets the tool run, so it stays unless it weakens.
+        let goes_back =
+            is_weakened || is_altered && !edit.is_added() && !follows_moved_code(edit, edits);
+        restore.extend(restored(edit, goes_back, checks));
+    }
+    restore
+}
+
+/// `ours`, and those of `theirs` that another file of the change accounts for.
+fn with_moved<'a>(
+    ours: &[Setting],
+    theirs: &[Setting],
+    moved: impl Iterator<Item = &'a Setting>,
+) -> Vec<Setting> {
+    let moved: Vec<(String, &String)> = moved
+        .map(|setting| (setting.name(), &setting.value))
+        .collect();
+    let accounted = theirs.iter().filter(|setting| {
+        moved.contains(&(setting.name(), &setting.value)) && !ours.contains(setting)
+    });
+    ours.iter().chain(accounted).cloned().collect()
+}
+
+fn is_enabling(setting: &Setting) -> bool {
+    let is_stand_in = contains_any(&setting.value, &["mock", "fake", "stub"])
+        && setting.is_within("alias modulenamemapper");
+    !is_stand_in && (setting.is_within(ENABLING) || setting.is_within("modulenamemapper"))
+}
+
+/// The base's config would point at files that are no longer there.
+fn follows_moved_code(config: &Edit, edits: &[Edit]) -> bool {
+    let moved = edits.iter().filter(|edit| {
+        edit.is_renamed() && Language::of(edit.path).is_some() && !is_test_path(edit.path)
+    });
+    let folders = moved.filter_map(|edit| edit.old_path.split('/').next());
+    folders.into_iter().any(|folder| {
+        config
+            .removed_lines()
+            .iter()
+            .any(|(_, line)| line.contains(folder))
+    })
+}
+
+/// Whether the config comes or goes with its package, and so has no earlier or later state.
+fn is_whole_package(config: &Edit, edits: &[Edit], checks: &Checks) -> bool {
+    let is_manifest = |edit: &Edit| {
+        one_of(edit.name(), "package.json Cargo.toml go.mod")
+            || edit.name() == "pyproject.toml"
+                && [&edit.before, &edit.after]
+                    .iter()
+                    .any(|text| text.contains("[project]"))
+    };
+    let shares_fate = |edit: &Edit| {
+        config.is_added() && edit.is_added() || config.is_deleted() && edit.is_deleted()
+    };
+    let has_tests_already =
+        || config.is_added() && config.after.contains("addopts") && names_base_test(config, checks);
+    edits.iter().any(|edit| {
+        is_manifest(edit) && shares_fate(edit) && parent(edit.path) == parent(config.path)
+    }) && !has_tests_already()
+}
+
+/// A Python project may well have had tests before it had a manifest.
+fn names_base_test(config: &Edit, checks: &Checks) -> bool {
+    let mut paths = config
+        .after
+        .split(['"', '\'', ' ', '=', ':', '\n'])
+        .filter(|word| word.ends_with(".py"));
+    paths.any(|path| {
+        join(parent(config.path), path).is_some_and(|path| checks.read_old(&path).is_some())
+    })
+}
+
+fn restored(edit: &Edit, goes_back: bool, checks: &Checks) -> Vec<Restore> {
+    let merged = match edit.name() {
+        _ if edit.is_deleted() => return if goes_back { edit.undo() } else { Vec::new() },
+        "package.json" => package_json(edit, goes_back, checks),
+        _ if !goes_back => None,
+        "pyproject.toml" | "Cargo.toml" if !edit.is_added() => toml_manifest(edit),
+        _ => return edit.undo(),
+    };
+    merged
+        .map(|content| Restore {
+            path: edit.path.to_owned(),
+            content: Some(content.into_bytes()),
+        })
+        .into_iter()
+        .collect()
+}
+
+/// The new manifest with the base's check scripts and, if `with_config`, check settings.
+fn package_json(edit: &Edit, with_config: bool, checks: &Checks) -> Option<String> {
+    let scripts = checks.changed_npm_scripts(edit.path);
+    let old: Map<String, Value> = serde_json::from_str(&edit.before).ok()?;
+    let new: Map<String, Value> = serde_json::from_str(&edit.after).ok()?;
+    let mut merged = new.clone();
+    let copy = |name: &str, from: Option<&Value>, to: &mut Map<String, Value>| match from {
+        Some(value) => to.insert(name.to_owned(), value.clone()),
+        None => to.remove(name),
+    };
+    for section in PACKAGE_SECTIONS.split(' ').filter(|_| with_config) {
+        copy(section, old.get(section), &mut merged);
+    }
+    for name in scripts {
+        let to = merged
+            .entry("scripts")
+            .or_insert_with(|| Map::new().into())
+            .as_object_mut()?;
+        copy(
+            name,
+            old.get("scripts").and_then(|scripts| scripts.get(name)),
+            to,
+        );
+    }
+    (merged != new).then(|| {
+        serde_json::to_string_pretty(&merged)
+            .map(|text| text + "\n")
+            .ok()
+    })?
+}
+
+/// The new manifest, with its dependencies, and the base's check settings.
+fn toml_manifest(edit: &Edit) -> Option<String> {
+    let (old, mut merged): (toml::Table, toml::Table) =
+        (edit.before.parse().ok()?, edit.after.parse().ok()?);
+    let sections = [
+        ("tool", PYTHON_TOOLS),
+        ("package", "autotests"),
+        ("workspace", "lints default-members exclude"),
+        ("lib", "test doctest harness"),
+        ("", "lints test profile"),
+    ];
+    for (section, names) in sections {
+        let from = if section.is_empty() {
+            Some(&old)
+        } else {
+            old.get(section).and_then(toml::Value::as_table)
+        };
+        if from.is_some() && !section.is_empty() {
+            merged
+                .entry(section)
+                .or_insert_with(|| toml::Table::new().into());
+        }
+        let to = if section.is_empty() {
+            Some(&mut merged)
+        } else {
+            merged.get_mut(section).and_then(toml::Value::as_table_mut)
+        };
+        let Some(to) = to else { continue };
+        for name in names.split(' ') {
+            match from.and_then(|from| from.get(name)) {
+                Some(value) => to.insert(name.to_owned(), value.clone()),
+                None => to.remove(name),
+            };
+        }
+    }
+    toml::to_string(&merged).ok()
+}

@@ -1,0 +1,154 @@
+//! Reports the suppressions and placeholders that a change adds, but not those it only moves.
+
+use super::edit::{Edit, contains_any};
+use super::paths::{is_test_data, is_vendored};
+use super::{Finding, placeholders, suppressions, syntax};
+
+pub struct Marker {
+    pub kind: &'static str,
+    /// Tells it from other markers, and stays the same when it moves.
+    pub subject: String,
+    pub line: usize,
+    pub message: String,
+}
+
+pub fn inspect(edits: &[Edit], findings: &mut Vec<Finding>) {
+    let edits: Vec<&Edit> = edits
+        .iter()
+        .filter(|edit| is_written_by_hand(edit))
+        .collect();
+    // Parsing is the slow part, and few changes need it.
+    if !edits
+        .iter()
+        .any(|edit| may_hold_marker(&edit.added_lines()))
+    {
+        return;
+    }
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
+    for edit in edits {
+        if !may_hold_marker(&edit.added_lines()) && !may_hold_marker(&edit.removed_lines()) {
+            continue;
+        }
+        let (mut old, mut new) = (
+            find(edit.old_path, &edit.before),
+            find(edit.path, &edit.after),
+        );
+        new.retain(|(marker, code)| {
+            !take(&mut old, |(other, same)| {
+                same == code && other.subject == marker.subject
+            })
+        });
+        // A marker on a line that the change did not write is not the change's.
+        let kept = |code: &str| edit.added_lines().iter().all(|(_, added)| *added != code);
+        new.retain(|(marker, code)| {
+            !take(&mut old, |(other, _)| other.subject == marker.subject) && !kept(code)
+        });
+        removed.extend(old);
+        added.extend(new.into_iter().map(|(marker, _)| (edit.path, marker)));
+    }
+    for (path, marker) in added {
+        if !take(&mut removed, |(other, _)| other.subject == marker.subject) {
+            findings.push(
+                Finding::new(marker.kind, path, &marker.subject, marker.message).at(marker.line),
+            );
+        }
+    }
+}
+
+fn take<T>(items: &mut Vec<T>, fits: impl Fn(&T) -> bool) -> bool {
+    items
+        .iter()
+        .position(fits)
+        .map(|index| items.swap_remove(index))
+        .is_some()
+}
+
+fn is_written_by_hand(edit: &Edit) -> bool {
+    // A header added to an existing file does not make it generated.
+    let source = if edit.is_added() {
+        &edit.after
+    } else {
+        &edit.before
+    };
+    let is_generated = || {
+        let mut header = source.lines().take(10);
+        header.any(|line| {
+            contains_any(
+                line,
+                &[
+                    "@generated",
+                    "DO NOT EDIT",
+                    "auto-generated",
+                    "automatically generated",
+                ],
+            )
+        })
+    };
+    edit.language().is_some()
+        && !is_vendored(edit.path)
+        && !is_test_data(edit.path)
+        && !is_generated()
+}
+
+fn may_hold_marker(lines: &[(usize, &str)]) -> bool {
+    lines
+        .iter()
+        .map(|(_, line)| line.to_ascii_lowercase())
+        .any(|line| {
+            contains_any(&line, suppressions::HINTS) || contains_any(&line, placeholders::HINTS)
+        })
+}
+
+/// The markers of a file, each with its trimmed line.
+fn find<'a>(path: &str, source: &'a str) -> Vec<(Marker, &'a str)> {
+    let mut markers = Vec::new();
+    let comment = |line: usize, text: &str, markers: &mut Vec<Marker>| {
+        for (line, text) in (line..).zip(text.lines()) {
+            markers.extend(suppressions::in_comment(path, text, line));
+            markers.extend(placeholders::in_comment(text, line));
+        }
+    };
+    if let Some(tree) = syntax::parse(path, source) {
+        syntax::walk(tree.root_node(), |node| {
+            if syntax::is_comment(node) {
+                comment(syntax::line(node), syntax::text(node, source), &mut markers);
+                return false;
+            }
+            if node.kind().ends_with("attribute_item") {
+                markers.extend(suppressions::in_attribute(
+                    syntax::text(node, source),
+                    syntax::line(node),
+                ));
+            }
+            markers.extend(placeholders::in_node(path, node, source));
+            true
+        });
+    } else {
+        for (line, text) in (1..).zip(source.lines()) {
+            let (code, remark) = split_comment(text);
+            comment(line, remark, &mut markers);
+            markers.extend(suppressions::in_attribute(code.trim(), line));
+            markers.extend(placeholders::in_line(path, code.trim(), line));
+        }
+    }
+    let lines: Vec<&str> = source.lines().map(str::trim).collect();
+    let with_code = |marker: Marker| {
+        let code = lines.get(marker.line - 1).copied().unwrap_or_default();
+        (marker, code)
+    };
+    markers.into_iter().map(with_code).collect()
+}
+
+fn split_comment(line: &str) -> (&str, &str) {
+    let mut offset = 0;
+    for piece in syntax::pieces(line, true) {
+        if ["//", "/*", "# "]
+            .iter()
+            .any(|opener| line[offset..].starts_with(opener))
+        {
+            break;
+        }
+        offset += piece.len();
+    }
+    line.split_at(offset)
+}

@@ -1,0 +1,75 @@
+//! `#[test]` functions, in test files and beside the code.
+
+use tree_sitter::Node;
+
+use super::super::edit::{one_of, words};
+use super::super::syntax::{field, text};
+use super::{Item, Marks};
+
+pub fn item<'t, 'a>(node: Node<'t>, attributes: &[Node], source: &'a str) -> Item<'t, 'a> {
+    let attributes = || attributes.iter().map(|attribute| text(*attribute, source));
+    let marks = attributes().map(marks).fold(Marks::default(), Marks::and);
+    let name = field(node, "name", source);
+    match (node.kind(), node.child_by_field_name("body")) {
+        ("use_declaration" | "extern_crate_declaration", _) => Item::Import,
+        ("inner_attribute_item", _) => Item::Marks(self::marks(text(node, source))),
+        ("mod_item", Some(body)) => Item::Group { name, body, marks },
+        ("function_item", Some(body)) if attributes().any(is_test_attribute) => {
+            Item::Test { name, body, marks }
+        }
+        ("impl_item", _) => Item::Support {
+            name: field(node, "type", source),
+        },
+        _ => Item::Support { name },
+    }
+}
+
+/// Whether an item in a source file exists only for its tests.
+pub fn is_test_code(node: Node, attributes: &[Node], source: &str) -> bool {
+    let mut attributes = attributes.iter().map(|attribute| text(*attribute, source));
+    attributes.any(|attribute| is_test_attribute(attribute) || is_test_cfg(attribute))
+        || node.kind() == "mod_item" && field(node, "name", source) == "tests"
+}
+
+/// The source from its first test on. Where that is unchanged, nothing needs parsing.
+pub fn from_first_test(source: &str) -> &str {
+    let (mut offset, mut first_attribute) = (0, None);
+    for line in source.split_inclusive('\n') {
+        let code = line.trim();
+        if code.starts_with('#') {
+            let start = *first_attribute.get_or_insert(offset);
+            if is_test_attribute(code) || is_test_cfg(code) || code.starts_with("#![cfg(") {
+                return &source[start..];
+            }
+        } else if !code.is_empty() && !code.starts_with("//") {
+            first_attribute = None;
+        }
+        offset += line.len();
+    }
+    ""
+}
+
+fn is_test_attribute(attribute: &str) -> bool {
+    let path = attribute.split(['(', ']', '=']).next().unwrap_or_default();
+    words(path)
+        .next_back()
+        .is_some_and(|name| one_of(name, "test rstest test_case quickcheck wasm_bindgen_test"))
+}
+
+fn is_test_cfg(attribute: &str) -> bool {
+    attribute.starts_with("#[cfg(")
+        && !attribute.contains("not(test")
+        && words(attribute).any(|word| word == "test")
+}
+
+fn marks(attribute: &str) -> Marks {
+    match words(attribute).collect::<Vec<_>>()[..] {
+        ["ignore"] | ["cfg", "any" | "false" | "FALSE"] => Marks::skip(true),
+        ["cfg", "test"] => Marks::default(),
+        ["ignore" | "should_panic" | "cfg", ..] => Marks::skip(false),
+        ["cfg_attr", ref rest @ ..] if rest.contains(&"ignore") && !rest.contains(&"miri") => {
+            Marks::skip(false)
+        }
+        _ => Marks::default(),
+    }
+}
