@@ -3,3 +3,5 @@
 pub mod integrity;
 
 pub mod readers;
+
+pub mod visual;

@@ -5,3 +5,4 @@ mod engine;
 mod process;
 
 mod support;
+mod visual;

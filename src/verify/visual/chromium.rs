@@ -1,0 +1,144 @@
+//! Finds and starts the browser.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use super::background::Background;
+use super::devtools::DevTools;
+use super::{Visit, check_cancel};
+use crate::process::{Cancel, Job};
+
+const START_LIMIT: Duration = Duration::from_secs(60);
+const RECHECK: Duration = Duration::from_millis(20);
+
+const PROGRAMS: &[&str] = &[
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+    "chrome-headless-shell",
+    "/usr/bin/chromium",
+    "/usr/bin/chromium-browser",
+    "/opt/google/chrome/chrome",
+    "/snap/bin/chromium",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+];
+
+const FLAGS: &[&str] = &[
+    "--headless",
+    "--remote-debugging-port=0",
+    "--no-startup-window",
+    "--no-first-run",
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--block-new-web-contents",
+    "--disable-gpu",
+    // WebGL in software, so that a page that needs it does not fail for want of a graphics card.
+    "--enable-unsafe-swiftshader",
+    // No question from the desktop's keyring.
+    "--password-store=basic",
+    "--use-mock-keychain",
+    // No traffic but the pages' own.
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-client-side-phishing-detection",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-component-update",
+    // Some components are fetched on demand despite the flag above; this leaves them no server.
+    "--component-updater=url-source=about:blank",
+    "--disable-default-apps",
+    "--disable-domain-reliability",
+    "--disable-extensions",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-pings",
+    "--disable-features=AutofillServerCommunication,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,Translate",
+];
+
+/// The browser that `RALPH_BROWSER` names, or else an installed Chromium or Chrome.
+pub fn browser() -> Option<PathBuf> {
+    let found = match env::var_os("RALPH_BROWSER").filter(|name| !name.is_empty()) {
+        Some(name) => which::which(name).ok(),
+        None => PROGRAMS.iter().find_map(|name| which::which(name).ok()),
+    };
+    path::absolute(found?).ok()
+}
+
+pub struct Chromium {
+    // Declared first, so that the browser is gone before its profile is removed.
+    job: Background,
+    endpoint: Receiver<String>,
+    _scratch: TempDir,
+}
+
+impl Chromium {
+    pub fn start(visit: &Visit, cancel: &Cancel) -> Result<Chromium> {
+        let scratch = TempDir::with_prefix("ralph-").context("cannot create a browser profile")?;
+        let mut profile = OsString::from("--user-data-dir=");
+        profile.push(scratch.path().join("profile"));
+        let mut argv = vec![visit.browser.into(), profile];
+        argv.extend(FLAGS.iter().map(OsString::from));
+        if rustix::process::geteuid().is_root() {
+            // Chromium refuses to start its sandbox as root.
+            argv.push("--no-sandbox".into());
+        }
+        let mut env = visit.env.clone();
+        for name in ["TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"] {
+            env.push((name.into(), Some(scratch.path().into())));
+        }
+        let job = Job {
+            argv,
+            dir: scratch.path().into(),
+            env,
+            stdin: None,
+            log: visit.output.join("browser.log"),
+            timeout: Duration::MAX,
+            idle_timeout: None,
+            hold: visit.hold.map(Into::into),
+        };
+        let (sender, endpoint) = mpsc::sync_channel(1);
+        let job = Background::start(job, cancel, move |line| {
+            if let Some(url) = line.strip_prefix("DevTools listening on ") {
+                let _ = sender.try_send(url.to_owned());
+            }
+        });
+        Ok(Chromium {
+            job,
+            endpoint,
+            _scratch: scratch,
+        })
+    }
+
+    pub fn connect(&mut self, cancel: &Cancel) -> Result<DevTools> {
+        let deadline = Instant::now() + START_LIMIT;
+        let failure = loop {
+            cancel.sleep(RECHECK);
+            check_cancel(cancel)?;
+            if let Some(ending) = self.job.ending()? {
+                break format!("the browser {ending}");
+            }
+            if let Ok(url) = self.endpoint.try_recv() {
+                return DevTools::connect(&url, cancel).context("cannot connect to the browser");
+            }
+            if Instant::now() >= deadline {
+                break "the browser did not start in time".into();
+            }
+        };
+        bail!(
+            "{}\nhelp: set RALPH_BROWSER to a working Chromium or Chrome",
+            self.job.explain(&failure)
+        )
+    }
+
+    pub fn log(&self) -> &Path {
+        &self.job.log
+    }
+}
