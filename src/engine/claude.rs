@@ -88,7 +88,7 @@ impl Cli for Claude {
         ));
         if request.role == Role::Review {
             launch.add(["--permission-mode", "dontAsk", "--tools", READING_TOOLS]);
-            // The work under review must not give its reviewer permissions, hooks or servers.
+            // The work under review must not give its reviewer instructions, permissions or hooks.
             launch.add(["--setting-sources", "user", "--strict-mcp-config"]);
         } else {
             allow_work(&mut launch, request)?;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fmt::Debug;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -71,13 +72,21 @@ pub(super) fn preflight(cli: &dyn Cli) -> Result<Vec<String>> {
         );
     }
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let log = scratch.path().join("status");
+    // An old version may take the question for a prompt, so it is first asked away from the
+    // user's files. A project's own settings may still supply the login.
+    ask_status(cli, scratch.path(), &log).or_else(|_| ask_status(cli, Path::new("."), &log))
+}
+
+fn ask_status(cli: &dyn Cli, dir: &Path, log: &Path) -> Result<Vec<String>> {
+    let name = cli.name();
     let argv = [&[name], cli.status_arguments()].concat();
     let job = Job {
         argv: argv.into_iter().map(Into::into).collect(),
-        dir: std::env::current_dir().context("cannot find the current folder")?,
+        dir: dir.into(),
         env: environment::without_enclosing_agent(),
         stdin: None,
-        log: scratch.path().join("status"),
+        log: log.into(),
         timeout: STATUS_TIMEOUT,
         idle_timeout: None,
         hold: None,

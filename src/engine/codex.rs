@@ -65,8 +65,12 @@ impl Cli for Codex {
         let mut launch = Launch::default();
         launch.add(["exec", "--json", "--skip-git-repo-check"]);
         launch.add(model.into_iter().flat_map(|model| ["--model", model]));
+        // A login shell resets PATH, and with it would lose the workspace's own tools.
+        launch.add(["-c", "allow_login_shell=false"]);
         if request.role == Role::Review {
             launch.add(["--sandbox", "read-only"]);
+            // The work under review must not instruct its reviewer through AGENTS.md.
+            launch.add(["-c", "project_doc_max_bytes=0"]);
         } else {
             launch.add(["--dangerously-bypass-approvals-and-sandbox"]);
             for (name, server) in mcp::servers(&request.dir) {
@@ -215,4 +219,23 @@ fn without_retry_count(message: &str) -> &str {
         .strip_prefix("Reconnecting")
         .and_then(|rest| rest.split_once('(')?.1.strip_suffix(')'));
     reason.unwrap_or(message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_stays_off_the_command_line() {
+        let server = Server::Remote {
+            transport: "http".into(),
+            url: "https://example.com/mcp".into(),
+            headers: [("Authorization".into(), "Bearer ${KEY}".into())].into(),
+        };
+        let mut env = Env::new();
+        let table = server_table(&server, &vec![set("KEY", "secret")], &mut env);
+        let variable = table["env_http_headers"]["Authorization"].as_str().unwrap();
+        assert_eq!(env, [set(variable, "Bearer secret")]);
+        assert!(!table.to_string().contains("secret"));
+    }
 }

@@ -13,7 +13,7 @@ use super::{Fault, Outcome, Request, Role, Step, report};
 use crate::process::{Cancel, Ending, Flow, Stream, shell_argv};
 
 /// After this many lines of text, only one in each [`FLOOD_INTERVAL`] becomes a step.
-const FLOOD: u32 = 10_000;
+const FLOOD: u64 = 10_000;
 const FLOOD_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) fn run(
@@ -81,22 +81,25 @@ pub(super) fn run(
 
 #[derive(Default)]
 struct Throttle {
-    lines: u32,
-    last_admitted: Option<Instant>,
+    lines: u64,
+    /// The number of lines at which to look at the clock, which costs more than a short line.
+    next_look: u64,
+    last_admitted: Option<(Instant, u64)>,
 }
 
 impl Throttle {
     fn admits(&mut self) -> bool {
-        if self.lines < FLOOD {
-            self.lines += 1;
-            return true;
+        self.lines += 1;
+        if self.lines <= FLOOD || self.lines < self.next_look {
+            return self.lines <= FLOOD;
         }
-        let is_due = self
-            .last_admitted
-            .is_none_or(|at| at.elapsed() >= FLOOD_INTERVAL);
-        if is_due {
-            self.last_admitted = Some(Instant::now());
+        if let Some((at, line)) = self.last_admitted
+            && at.elapsed() < FLOOD_INTERVAL
+        {
+            self.next_look = self.lines + (self.lines - line).min(100);
+            return false;
         }
-        is_due
+        self.last_admitted = Some((Instant::now(), self.lines));
+        true
     }
 }

@@ -110,7 +110,9 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn accept(&mut self, event: Event, on_step: &mut dyn FnMut(Step)) {
-        if let Some(step) = event.step() {
+        // A CLI says its last error twice: as an error, and in its end event.
+        let is_repeat = matches!((&event, &self.trouble), (Event::Failed(end), Some(last)) if end.words == last.words);
+        if !is_repeat && let Some(step) = event.step() {
             on_step(step);
         }
         match event {

@@ -395,11 +395,14 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def raise_loopback() -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("model_server.py: this network namespace holds more than loopback; use `unshare --net`")
-    set_interface_flags, up = 0x8914, 0x1
+    """Brings loopback up. In a new network namespace, nothing is up before that."""
+    get_flags, set_flags, up = 0x8913, 0x8914, 0x1
+    request = struct.Struct("16sH22x")
     with socket.socket() as handle:
-        fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", up))
+        for _, name in socket.if_nameindex():
+            if request.unpack(fcntl.ioctl(handle, get_flags, request.pack(name.encode(), 0)))[1] & up:
+                sys.exit(f"model_server.py: {name} is up already; start this under `unshare --net`")
+        fcntl.ioctl(handle, set_flags, request.pack(b"lo", up))
 
 
 def point_clis_at(url: str) -> dict[str, str]:
