@@ -39,7 +39,10 @@ pub(super) fn steps(command: &str) -> Vec<Step> {
 /// False if the command never ends, rewrites the code, or acts outside the workspace.
 pub(super) fn only_checks(command: &str) -> bool {
     let acts = |step: &Step| step.lingers() || step.rewrites() || step.reaches_out();
-    !steps(command).iter().any(acts)
+    let speaks = |step: &Step| among("echo printf", step.program());
+    steps(command)
+        .iter()
+        .all(|step| speaks(step) || !acts(step))
 }
 
 impl Step {
@@ -122,16 +125,21 @@ impl Step {
 
     fn lingers(&self) -> bool {
         let program = self.program();
-        let asks = |words| self.script().is_some_and(|name| mentions(name, words));
-        self.has("--watch --watchAll --watch=true --watchAll=true --ui --looponfail --pdb")
-            || among(
-                "nodemon watchexec ptw pytest-watch entr bacon air uvicorn",
-                program,
-            )
-            || (self.has("-w") && among("tsc vitest mocha rollup webpack", program))
+        let is_server = |name: &str| {
+            mentions(name, "watch")
+                || words(name)
+                    .next()
+                    .is_some_and(|it| among("dev serve start", &it))
+        };
+        self.has(
+            "--watch --watchAll --watch=true --watchAll=true --ui --looponfail --pdb --inspect-brk",
+        ) || among(
+            "nodemon watchexec ptw pytest-watch entr bacon air uvicorn",
+            program,
+        ) || (self.has("-w") && among("tsc vitest mocha rollup webpack", program))
             || among("watch dev serve start preview runserver open", self.verb())
             || (program == "vite" && self.verb() != "build")
-            || asks("watch dev serve start ui debug")
+            || self.script().is_some_and(is_server)
     }
 
     fn rewrites(&self) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{Dir, Folder, Tree};
 use super::stacks::{self, python};
-use super::{Place, recipe};
+use super::{Place, documented, recipe};
 use crate::process::Env;
 
 /// Nobody is there to answer a prompt or to quit a watch mode.
@@ -92,7 +92,10 @@ fn search_path(
 ) -> Vec<PathBuf> {
     let own = stacks::in_dir(package, place);
     let sub_projects = recipe::sub_projects(package, place, &own).into_iter();
-    let dirs = package.ancestors().map(|dir| dir.path);
+    let documented = documented::gates(package, place)
+        .into_iter()
+        .map(|gate| gate.dir);
+    let dirs = package.ancestors().map(|dir| dir.path).chain(documented);
     let mut path = Vec::new();
     for dir in dirs.chain(sub_projects.map(|stack| stack.dir)) {
         path.push(workspace.join(&dir).join(".venv/bin"));

@@ -54,13 +54,11 @@ pub fn recipe(files: &dyn Files, place: &Place, config: &Config) -> Recipe {
 
     let mut stacks = [own, below].concat();
     // A documented command may run in a folder that detection had no reason to enter.
-    let elsewhere = |gate: &&Gate| stacks.iter().all(|stack| stack.dir != gate.dir);
-    let dirs: Vec<Dir> = gates
-        .iter()
-        .filter(elsewhere)
-        .map(|it| tree.dir(&it.dir))
-        .collect();
-    stacks.extend(dirs.iter().flat_map(|dir| stacks::in_dir(dir, place)));
+    for gate in gates.iter().filter(|gate| gate.dir != package.path) {
+        if stacks.iter().all(|stack| stack.dir != gate.dir) {
+            stacks.extend(stacks::in_dir(&tree.dir(&gate.dir), place));
+        }
+    }
 
     let code = package.search(1, is_source);
     Recipe {

@@ -4,5 +4,7 @@ mod engine;
 
 mod process;
 
+mod project;
+
 mod support;
 mod visual;

@@ -64,7 +64,10 @@ pub(super) fn commands(markdown: &str) -> Vec<Mention> {
 }
 
 fn is_commands_title(title: &str) -> bool {
-    mentions(title, "command commands") && !is_warning(title) && !mentions(title, "slash line")
+    let names_gates = mentions(title, "build") && mentions(title, "test tests testing");
+    (mentions(title, "command commands") || names_gates)
+        && !is_warning(title)
+        && !mentions(title, "slash line")
 }
 
 pub(super) fn is_warning(text: &str) -> bool {
@@ -113,11 +116,9 @@ impl Reader {
         }
         // Text between two spans describes the first if it follows a dash, as in "`a` - watch, `b`".
         for index in 1..spans.len() {
-            if spans[index]
-                .before
-                .trim_start()
-                .starts_with(['-', '–', '—', ':', '(', '|'])
-            {
+            let between = spans[index].before.trim_start();
+            let is_aside = between.starts_with('(') && between.contains(')');
+            if is_aside || between.starts_with(['-', '–', '—', ':', '|']) {
                 spans[index - 1].after = spans[index].before.clone();
             }
         }

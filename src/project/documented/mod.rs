@@ -119,17 +119,20 @@ fn candidate(
     let steps = steps(command);
     let kinds: Vec<GateKind> = steps.iter().filter_map(Step::kind).collect();
     let tests = kinds.iter().find(|kind| **kind == GateKind::Test);
+    let label = labelled(mention, &steps);
     let kind = match tests.or(kinds.first()) {
         // `npm run build` is a build whatever its label, but a script's name is only a hint.
         Some(kind) if stack_of(&steps[0]).is_some() => *kind,
-        named => labelled(mention, &steps).or(named.copied())?,
+        named => label.or(named.copied())?,
     };
     let usable = !is_set_aside(mention)
         && !has_placeholder(command)
         && only_checks(command)
-        && steps
-            .iter()
-            .all(|step| !is_partial(step) && can_run(step, dir, place));
+        && steps.iter().all(|step| {
+            !is_set_up_or_end_to_end(step)
+                && !picks_tests(step, dir, label.is_some())
+                && can_run(step, dir, place)
+        });
     let stack = stack_of(steps.first()?);
     let is_special = |step: &Step| {
         step.script()
@@ -192,7 +195,7 @@ fn is_set_aside(mention: &Mention) -> bool {
     let says_special = |text: &str| mentions(text, special) && !mentions(text, "no without all");
     is_warning(before)
         || is_warning(heading)
-        || mentions(after, "never broken deprecated")
+        || mentions(after, "never broken deprecated fix fixes autofix")
         || says_special(before)
         || says_special(after)
 }
@@ -208,35 +211,35 @@ fn has_placeholder(command: &str) -> bool {
         || command.ends_with('&')
 }
 
-/// Whether the step runs just some tests, or is not a check at all.
-fn is_partial(step: &Step) -> bool {
-    let is_test = step.kind() == Some(GateKind::Test);
-    let names_file = |arg: &String| {
-        arg.contains("::")
-            || (among("py js jsx ts tsx go rs rb dart", extension(arg))
-                && !arg.contains('*')
-                && !arg.contains("config")
-                && (arg != step.verb() || stack_of(step).is_some()))
-    };
-    let names_test = match step.program() {
-        "cargo" => {
-            step.has("-p --package --test")
-                || step
-                    .args
-                    .get(1)
-                    .is_some_and(|it| !it.starts_with('-') && it != "run")
-        }
-        "unittest" => !among("discover", step.verb()) && !step.verb().is_empty(),
-        "make" | "just" => false,
-        _ => step.has("-k -t -run --grep --tests --testNamePattern --lf --last-failed"),
-    };
+fn is_set_up_or_end_to_end(step: &Step) -> bool {
     among("install ci i sync add", step.verb())
         || step.script().is_some_and(|name| mentions(name, "e2e"))
         || among("playwright cypress", step.program())
-        || (is_test
-            && (names_test
-                || step.args.iter().any(names_file)
-                || step.args.iter().any(|it| it.starts_with("-Dtest="))))
+}
+
+/// Whether the step is an example of how to run a few of the tests.
+fn picks_tests(step: &Step, dir: &Dir, is_labelled: bool) -> bool {
+    let picks_file = |arg: &String| {
+        let is_script = arg == step.verb() && stack_of(step).is_none() && !step.has("--test");
+        let is_test_file = among("py js jsx ts tsx go rs rb dart", extension(arg))
+            && !(is_script || arg.contains('*') || arg.contains("config"));
+        // A small project's whole suite may be one file.
+        is_test_file && !(is_labelled && dir.has(arg))
+    };
+    let picks_name = match step.program() {
+        "cargo" => {
+            let filter = step
+                .args
+                .get(1)
+                .filter(|it| !it.starts_with('-') && *it != "run");
+            filter.is_some() || step.has("-p --package --test")
+        }
+        "unittest" => !matches!(step.verb(), "" | "discover") && !is_labelled,
+        "make" | "just" => false,
+        _ => step.has("-k -t -run --grep --tests --testNamePattern --lf --last-failed"),
+    };
+    let picks = |arg: &String| picks_file(arg) || arg.contains("::") || arg.starts_with("-Dtest=");
+    step.kind() == Some(GateKind::Test) && (picks_name || step.args.iter().any(picks))
 }
 
 /// False where the step could only fail because the project lacks what it runs.

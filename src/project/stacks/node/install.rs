@@ -91,8 +91,7 @@ impl<'a> Installation<'a> {
         }
     }
 
-    /// Whether `dir` is the root of a monorepo with packages of its own.
-    pub fn members_of(&self, dir: &Dir) -> bool {
+    pub fn is_monorepo_root(&self, dir: &Dir) -> bool {
         self.root.dir.path == dir.path && !self.members.is_empty()
     }
 

@@ -173,7 +173,7 @@ impl<'a> Package<'a> {
                 };
                 format!("{compiler} {mode}")
             }
-            GateKind::Test if installation.members_of(dir) || !dir.may_hold(is_test_file) => {
+            GateKind::Test if installation.is_monorepo_root(dir) || !dir.may_hold(is_test_file) => {
                 return None;
             }
             GateKind::Test if self.depends_on("vitest") => "vitest run --reporter=verbose".into(),

@@ -1,0 +1,201 @@
+use std::path::Path;
+use std::time::Duration;
+
+use ralph::project::Config;
+
+use super::{Sample, write};
+
+fn load(text: &str) -> Result<Config, String> {
+    let dir = tempfile::tempdir().unwrap();
+    write(dir.path(), &[(Config::PATH, text)]);
+    let prefix = format!("{}/", dir.path().display());
+    let loaded = Config::load(dir.path()).map(Option::unwrap);
+    loaded.map_err(|error| format!("{error:#}").replace(&prefix, ""))
+}
+
+#[test]
+fn a_missing_or_empty_file_means_the_defaults() {
+    let dir = tempfile::tempdir().unwrap();
+    assert_eq!(Config::load(dir.path()).unwrap(), None);
+    for text in [
+        "",
+        "// nothing yet\n",
+        "{}",
+        r#"{"engine": {"model": null}}"#,
+    ] {
+        assert_eq!(load(text).unwrap(), Config::default());
+    }
+    let Config {
+        engine,
+        verification,
+        ..
+    } = Config::default();
+    let limits = [engine.timeout, engine.idle_timeout, verification.timeout];
+    assert_eq!(limits, [60, 15, 20].map(Duration::from_mins));
+    assert!(verification.review);
+}
+
+#[test]
+fn a_file_reads_as_people_save_it() {
+    let text = "\u{feff}{\r\n  \"$schema\": \"x\", // ours\r\n  /* slow */\r\n\
+        \"engine\": {\"timeout\": \"1h 30m\", \"idle_timeout\": 90,},\r\n\
+        \"verification\": {\"skip_gates\": [1, \"Tests\", \"5\", \"docs\", \"build (web)\"],\r\n\
+        \"custom_gates\": [{\"name\": \"docs\", \"command\": \"make docs\"}]},\r\n\
+        \"workspace\": {\"copy\": [\"./.env.test\", \"data/\"]},\r\n}";
+    let Config {
+        engine,
+        verification,
+        workspace,
+    } = load(text).unwrap();
+    assert_eq!(engine.timeout, Duration::from_mins(90));
+    assert_eq!(engine.idle_timeout, Duration::from_secs(90));
+    assert_eq!(
+        verification.skip_gates,
+        ["lint", "test", "visual", "docs", "build (web)"]
+    );
+    assert!(verification.skips("test (api)") && verification.skips("build (web)"));
+    assert!(!verification.skips("types") && !verification.skips("build (api)"));
+    assert_eq!(workspace.copy, [".env.test", "data"]);
+}
+
+#[test]
+fn a_misspelt_key_is_an_error_with_its_line_and_the_right_key() {
+    assert_eq!(
+        load("{\n  \"verification\": {\n    \"skipGates\": []\n  }\n}").unwrap_err(),
+        ".ralph/config.json:3: unknown key `skipGates`\nhelp: did you mean `skip_gates`?"
+    );
+}
+
+#[test]
+fn every_mistake_names_its_line_and_a_next_step() {
+    for (member, expected) in [
+        (r#""verfication": {}"#, "did you mean `verification`?"),
+        (
+            r#""test": "x""#,
+            "did you mean `test`, inside `verification`?",
+        ),
+        (
+            r#""colour": true"#,
+            "the keys here are engine, verification, workspace",
+        ),
+        (
+            r#""engine": "codex""#,
+            "any of these keys: idle_timeout, model",
+        ),
+        (
+            r#""engine": {"timeout": "soon"}"#,
+            "\"soon\" is not a time limit",
+        ),
+        (r#""engine": {"timeout": 0}"#, "0 is not a time limit"),
+        (
+            r#""engine": {"timeout": "9999999years"}"#,
+            "is not a time limit",
+        ),
+        (r#""engine": {}, "engine": {}"#, "duplicate field `engine`"),
+        (r#""engine" {}"#, "Expected colon"),
+        (r#""verification": {"review": "no"}"#, "expected a boolean"),
+        (r#""verification": {"tests": "x"}"#, "did you mean `test`?"),
+        (
+            r#""verification": {"test": " "}"#,
+            "the test command is empty",
+        ),
+        (
+            r#""verification": {"skip_gates": ["lnit"]}"#,
+            "did you mean `lint`?",
+        ),
+        (r#""verification": {"skip_gates": [9]}"#, "unknown gate `9`"),
+        (
+            r#""verification": {"custom_gates": [{"name": "a", "comand": "b"}]}"#,
+            "`command`?",
+        ),
+        (
+            r#""verification": {"custom_gates": [{"name": "a"}]}"#,
+            "missing field `command`",
+        ),
+        (
+            r#""verification": {"custom_gates": [{"name": "tests", "command": "b"}]}"#,
+            "already",
+        ),
+        (
+            r#""workspace": {"copy": ["../.env"]}"#,
+            "cannot copy \"../.env\"",
+        ),
+        (r#""workspace": {"copy": ["/tmp/x"]}"#, "cannot copy"),
+        (r#""workspace": {"copy": [".git/config"]}"#, "cannot copy"),
+        (r#""workspace": {"copy": ["."]}"#, "cannot copy"),
+    ] {
+        let error = load(&format!("{{\n{member}\n}}")).unwrap_err();
+        assert!(error.starts_with(".ralph/config.json:2: "), "{error}");
+        assert!(error.contains(expected), "{error}");
+        assert!(
+            error.lines().last().unwrap().starts_with("help: "),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn config_comes_before_documents_and_detection() {
+    let config = r#"{
+        "verification": {"test": "./check", "skip_gates": ["lint"],
+                         "custom_gates": [{"name": "docs", "command": "make docs"}]},
+        "workspace": {"setup": "sh ./bin/setup.sh"}
+    }"#;
+    let sample = Sample::new(&[
+        (Config::PATH, config),
+        (
+            "CLAUDE.md",
+            "## Commands\n- `go test ./...`\n- `golangci-lint run`\n",
+        ),
+        ("go.mod", ""),
+        ("main.go", ""),
+        ("bin/setup.sh", ""),
+    ]);
+    let recipe = sample.recipe();
+    let origins: Vec<_> = recipe
+        .gates
+        .iter()
+        .map(|it| (&*it.name, &*it.origin))
+        .collect();
+    let expected = [
+        ("lint", "CLAUDE.md"),
+        ("test", "config"),
+        ("build", "go.mod"),
+        ("docs", "config"),
+    ];
+    assert_eq!(origins, expected);
+    assert_eq!(recipe.setup[0].command, "sh ./bin/setup.sh");
+    assert_eq!(recipe.setup[0].inputs, ["bin/setup.sh", "go.mod"]);
+}
+
+#[test]
+fn the_published_schema_and_manual_match_the_code() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let path = root.join("schema/config.schema.json");
+    let schema = Config::schema();
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(&path, format!("{schema:#}\n")).unwrap();
+    }
+    let published: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert_eq!(
+        published, schema,
+        "run `UPDATE_SCHEMA=1 cargo test published_schema`"
+    );
+
+    let manual = std::fs::read_to_string(root.join("docs/config.md")).unwrap();
+    for section in schema["properties"].as_object().unwrap().values() {
+        for key in section["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|it| it.keys())
+        {
+            assert!(
+                manual.contains(&format!("| `{key}")),
+                "docs/config.md lacks {key}"
+            );
+        }
+    }
+    let example = manual.split("```jsonc").nth(1).unwrap().split("```").next();
+    assert_ne!(load(example.unwrap()).unwrap(), Config::default());
+}
