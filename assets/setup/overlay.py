@@ -13,6 +13,7 @@ import argparse
 import ast
 import configparser
 import importlib
+import json
 import os
 import re
 import shlex
@@ -23,6 +24,7 @@ import sysconfig
 import venv
 from importlib import metadata
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 DEVELOPMENT = ("dev", "test", "tests", "testing", "lint", "typing")
 
@@ -100,7 +102,7 @@ def write_entry_point(name, target):
 
 def create():
     if OVERLAY.exists() or OVERLAY.is_symlink():
-        if subprocess.run(["git", "ls-files", ".venv"], capture_output=True).stdout:
+        if subprocess.run(["git", "ls-files", ".venv"], capture_output=True, check=False).stdout:
             sys.exit("git tracks .venv\nhelp: untrack it, or set workspace.setup in the config")
         subprocess.run(["rm", "-rf", OVERLAY], check=True)
     venv.EnvBuilder(symlinks=True).create(OVERLAY)
@@ -115,9 +117,23 @@ def create():
     return next(OVERLAY.glob("lib/*/site-packages"))
 
 
+def copied_roots():
+    """Yields the workspace's folder for each package that `pip install .` copied from the checkout."""
+    for package in metadata.distributions():
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        source = unquote(urlparse(origin.get("url", "")).path)
+        if "dir_info" not in origin or in_workspace(source) == source:
+            continue
+        modules = [file for file in package.files or [] if file.suffix == ".py"]
+        for name in ("src", "lib", "python", ""):
+            root = Path(in_workspace(source), name)
+            if any((root / module).is_file() for module in modules):
+                yield str(root)
+
+
 def borrow_packages(packages):
     sites = [it for it in (site.getusersitepackages(), *site.getsitepackages()) if it in sys.path]
-    lines = [str(HERE / root) for root in options.root]
+    lines = [str(HERE / root) for root in options.root] + list(copied_roots())
     hooks = []
     for folder in map(Path, sites):
         for file in sorted(folder.glob("*.pth")):
@@ -262,10 +278,10 @@ def install_missing():
     elif shutil.which("uv"):
         command = ["uv", "pip", "install", "--quiet", "--python", PYTHON, *arguments]
     else:
-        subprocess.run([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL)
+        subprocess.run([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL, check=False)
         command = pip
     target = {"VIRTUAL_ENV": str(OVERLAY), "UV_PROJECT_ENVIRONMENT": str(OVERLAY)}
-    if subprocess.run(command, env={**os.environ, **target}).returncode and essential:
+    if subprocess.run(command, env={**os.environ, **target}, check=False).returncode and essential:
         sys.exit(f"could not install {', '.join(essential)}")
 
 

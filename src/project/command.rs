@@ -78,10 +78,16 @@ impl Step {
         self.args.iter().any(|arg| among(words, arg))
     }
 
-    /// The arguments that are not options.
+    /// The arguments that are not options, nor the values of common ones.
     pub fn operands(&self) -> impl Iterator<Item = &str> {
         let args = self.args.iter().map(String::as_str);
-        args.filter(|arg| !arg.starts_with(['-', '+']) && !arg.contains('='))
+        let pairs = [""].into_iter().chain(args.clone()).zip(args);
+        pairs.filter_map(|(previous, arg)| {
+            let is_option = arg.starts_with(['-', '+']) || arg.contains('=');
+            let is_value = arg.parse::<u32>().is_ok()
+                || among("--port --host --hostname --mode --config", previous);
+            (!is_option && !is_value).then_some(arg)
+        })
     }
 
     pub fn verb(&self) -> &str {

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::files::{Dir, Folder, Tree};
-use super::stacks::{self, python};
+use super::stacks::{self, python, rust};
 use super::{Place, documented, recipe};
 use crate::process::Env;
 
@@ -28,9 +28,7 @@ const UNATTENDED: &[(&str, &str)] = &[
 
 /// Places that workspaces would share with the checkout and with each other.
 const SHARED_OUTPUT: &[&str] = &[
-    "CARGO_TARGET_DIR",
     "CARGO_BUILD_TARGET_DIR",
-    "CARGO_BUILD_BUILD_DIR",
     "UV_PROJECT",
     "UV_PROJECT_ENVIRONMENT",
     "VIRTUAL_ENV",
@@ -59,6 +57,11 @@ pub fn environment_over(
     if workspace != place.checkout {
         for name in SHARED_OUTPUT {
             set(name, None);
+        }
+        // Cargo tells copies of a crate apart only by file times, so it would run another's build.
+        let shares_builds = rust::shares_builds(base);
+        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+            set(name, shares_builds.then(|| workspace.join("target").into()));
         }
         // `uv run` would otherwise install again what the workspace borrows.
         if python::checkout_venv(place, &place.package).is_some() {

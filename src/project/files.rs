@@ -153,6 +153,11 @@ impl<'a> Dir<'a> {
         path.split('/').try_fold(self.clone(), step)
     }
 
+    /// The folder at a path from the repository root.
+    pub fn at(&self, path: &str) -> Dir<'a> {
+        self.tree.dir(path)
+    }
+
     pub fn parent(&self) -> Option<Dir<'a>> {
         let parent = self.path.rsplit_once('/').map_or("", |(parent, _)| parent);
         (!self.path.is_empty()).then(|| self.tree.dir(parent))

@@ -61,6 +61,12 @@ pub(super) fn parse(text: &str) -> Result<Config, Mistake> {
 }
 
 fn check_keys(node: &Node, schema: &Value, root_schema: &Value) -> Result<(), Mistake> {
+    // In a comment, such bytes do no harm.
+    let text = node.as_string_lit();
+    if text.is_some_and(|text| text.value.contains(char::REPLACEMENT_CHARACTER)) {
+        let problem = "this text is not UTF-8".into();
+        return Err(Mistake::new(node, problem, "save the file as UTF-8"));
+    }
     let Some(known) = schema["properties"].as_object() else {
         let mut items = node.as_array().into_iter().flat_map(|list| &list.elements);
         return items.try_for_each(|item| check_keys(item, &schema["items"], root_schema));

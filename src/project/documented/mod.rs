@@ -8,6 +8,7 @@ mod markdown;
 use super::command::{Step, kind_named, mentions, only_checks, steps, words};
 use super::files::{Dir, among, extension};
 use super::stacks::node::Package;
+use super::stacks::python::own_paths;
 use super::{Gate, GateKind, Place, stacks};
 use markdown::{Mention, is_warning};
 
@@ -77,6 +78,17 @@ pub(super) fn gates(package: &Dir, place: &Place) -> Vec<Gate> {
             chosen.push(new);
         }
     }
+    // Search paths hold the first Python project's environment ahead of the others.
+    let is_python = |it: &&mut Candidate| it.stack == Some("python");
+    let python: Vec<_> = chosen.iter_mut().filter(is_python).collect();
+    if python.iter().any(|it| it.gate.dir != python[0].gate.dir) {
+        for Candidate { gate, .. } in python {
+            if gate.dir != package.path {
+                let paths = own_paths(&package.at(&gate.dir));
+                gate.command = format!("{paths}; export PYTHONPATH; {}", gate.command);
+            }
+        }
+    }
     chosen.into_iter().map(|candidate| candidate.gate).collect()
 }
 
@@ -127,6 +139,8 @@ fn candidate(
     };
     let usable = !is_set_aside(mention)
         && !has_placeholder(command)
+        // A path into the checkout would run the user's copy of the code.
+        && !command.contains(&*place.checkout.to_string_lossy())
         && only_checks(command)
         && steps.iter().all(|step| {
             !is_set_up_or_end_to_end(step)

@@ -8,7 +8,7 @@ mod make;
 mod maven;
 pub(super) mod node;
 pub(super) mod python;
-mod rust;
+pub(super) mod rust;
 mod targets;
 
 use super::files::{Dir, among};

@@ -1,7 +1,10 @@
 //! Cargo. It fetches dependencies as it builds, so there is no set-up.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use super::{Stack, lookup, read_toml};
-use crate::project::files::Dir;
+use crate::project::files::{Dir, Folder, Tree};
 use crate::project::{GateKind, Place};
 
 pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
@@ -33,4 +36,18 @@ fn uses_clippy(dir: &Dir) -> bool {
         || lookup(&manifest, "workspace.lints.clippy").is_some()
         || dir.text("rust-toolchain.toml").contains("clippy")
         || dir.child(".github/workflows").is_some_and(in_workflow)
+}
+
+/// Whether the user's own Cargo settings send every project's builds to one folder.
+pub(in crate::project) fn shares_builds(variable: &dyn Fn(&str) -> Option<OsString>) -> bool {
+    let usual = || Some(PathBuf::from(variable("HOME")?).join(".cargo"));
+    let Some(home) = variable("CARGO_HOME").map(PathBuf::from).or_else(usual) else {
+        return false;
+    };
+    let folder = Folder(home);
+    let tree = Tree::new(&folder);
+    let home = tree.dir("");
+    let settings = read_toml(&home, home.first("config config.toml").unwrap_or_default());
+    let keys = ["build.target-dir", "build.build-dir"];
+    keys.iter().any(|key| lookup(&settings, key).is_some())
 }

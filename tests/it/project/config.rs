@@ -59,6 +59,18 @@ fn a_file_reads_as_people_save_it() {
 }
 
 #[test]
+fn bytes_that_are_not_utf8_are_refused_in_a_value_and_harmless_in_a_comment() {
+    let sample = Sample::new(&[(Config::PATH, "")]);
+    let load = |bytes: &[u8]| {
+        std::fs::write(sample.workspace.join(Config::PATH), bytes).unwrap();
+        Config::load(&sample.workspace).map_err(|error| error.to_string())
+    };
+    assert_eq!(load(b"{} // caf\xe9"), Ok(Some(Config::default())));
+    let error = load(b"{\"workspace\":\n{\"copy\": [\"caf\xe9\"]}}").unwrap_err();
+    assert!(error.contains(":2: this text is not UTF-8"), "{error}");
+}
+
+#[test]
 fn a_misspelt_key_is_an_error_with_its_line_and_the_right_key() {
     assert_eq!(
         load("{\n  \"verification\": {\n    \"skipGates\": []\n  }\n}").unwrap_err(),

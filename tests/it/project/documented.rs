@@ -1,4 +1,4 @@
-use super::Sample;
+use super::{Sample, write};
 
 const PACKAGE: &str = r#"{"scripts": {
     "dev": "vite", "build": "vite build", "lint": "eslint .", "lint:fix": "eslint --fix .",
@@ -142,6 +142,7 @@ fn a_check_is_taken_as_written() {
             "Test: `pytest tests/test_a.py`",
             "test: pytest tests/test_a.py",
         ),
+        ("`make -j 4 test`", "test: make -j 4 test"),
         ("`bundle exec rspec`", "test: bundle exec rspec"),
         ("`make test` or `pytest`", "test: make test"),
     ] {
@@ -177,4 +178,13 @@ fn commands_for_code_that_is_yet_to_be_written_wait_for_it() {
         Sample::new(&[agents, ("test_a.py", "")]).gates(),
         ["test: pytest -q"]
     );
+}
+
+#[test]
+fn a_command_that_names_the_checkout_is_left_to_detection() {
+    let sample = Sample::new(&[("test_a.py", "")]);
+    let checkout = sample.place.checkout.display();
+    let markdown = format!("## Commands\n- `pytest \"{checkout}\"`\n");
+    write(&sample.workspace, &[("CLAUDE.md", &markdown)]);
+    assert_eq!(sample.gates(), ["test: pytest"]);
 }

@@ -138,6 +138,33 @@ fn a_workspace_borrows_the_checkouts_venv_and_imports_its_own_code() {
 }
 
 #[test]
+fn an_installed_copy_of_the_checkout_never_hides_the_workspaces_code() {
+    let library =
+        format!("{PROJECT}[build-system]\nrequires = ['uv_build']\nbuild-backend = 'uv_build'\n");
+    let module = "libs/calc/src/calc/__init__.py";
+    for install in ["--editable libs/calc", "libs/calc"] {
+        let mut sample = Sample::new(&[
+            ("ruff.toml", ""),
+            ("libs/calc/pyproject.toml", &library),
+            (module, WRONG),
+            TEST,
+        ]);
+        sample.give_venv(".venv", &[]);
+        sample.as_user(&format!(
+            "uv pip install --python .venv {install} && ln -s \"$(command -v ruff)\" .venv/bin && \
+             .venv/bin/calc | grep 41"
+        ));
+        sample.forget_tools();
+        write(&sample.workspace, &[(module, RIGHT)]);
+        sample.set_up();
+        sample.gate("test").expect(true, &["1 passed"]);
+        sample.run("", "calc").expect(true, &["answer 42"]);
+        write(&sample.workspace, &[(module, "import os\n")]);
+        sample.gate("lint").expect(false, &["F401"]);
+    }
+}
+
+#[test]
 fn the_checkout_itself_is_checked_with_its_own_venv_and_never_set_up() {
     let mut sample = Sample::new(&[("calc.py", RIGHT), TEST]);
     sample.give_venv(".venv", &[]);
@@ -220,15 +247,18 @@ fn unittest_finds_tests_wherever_they_are() {
 
 #[test]
 fn sub_projects_with_the_same_module_names_stay_apart() {
-    let sample = Sample::new(&[
-        ("a/requirements.txt", "pytest"),
-        ("a/calc.py", RIGHT),
-        ("a/tests/test_calc.py", TEST.1),
-        ("b/pyproject.toml", PROJECT),
-        ("b/src/calc.py", WRONG),
-        ("b/tests/test_calc.py", TEST.1),
-    ]);
-    sample.set_up();
-    sample.gate("test (a)").expect(true, &["1 passed"]);
-    sample.gate("test (b)").expect(false, &["41 == 42"]);
+    for commands in ["", "## Commands\n- `cd a && pytest`\n- `cd b && pytest`\n"] {
+        let sample = Sample::new(&[
+            ("CLAUDE.md", commands),
+            ("a/requirements.txt", "pytest"),
+            ("a/calc.py", RIGHT),
+            ("a/tests/test_calc.py", TEST.1),
+            ("b/pyproject.toml", PROJECT),
+            ("b/src/calc.py", WRONG),
+            ("b/tests/test_calc.py", TEST.1),
+        ]);
+        sample.set_up();
+        sample.gate("test (a)").expect(true, &["1 passed"]);
+        sample.gate("test (b)").expect(false, &["41 == 42"]);
+    }
 }

@@ -135,7 +135,7 @@ fn eslint_and_tsc_report_without_writing() {
 
 #[test]
 fn vite_listens_on_the_given_port() {
-    let manifest = r#"{"scripts": {"dev": "vite --port 1"}}"#;
+    let manifest = r#"{"scripts": {"dev": "vite --mode test --port 1"}}"#;
     let sample = with_node_tools(&[("package.json", manifest), ("index.html", "")]);
     let Some(Site::Served { command, .. }) = sample.recipe().site else {
         panic!("not served")
@@ -191,6 +191,24 @@ fn cargo_runs_every_test_target_in_its_own_build_folder() {
         .expect(false, &["breaks ... FAILED", "holds ... ok"]);
     sample.gate("build").expect(true, &[]);
     assert!(!shared.exists());
+}
+
+#[test]
+fn cargo_does_not_reuse_the_checkouts_build_from_a_folder_in_the_users_settings() {
+    let mut sample = Sample::new(&[
+        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n"),
+        ("src/lib.rs", "#[test] fn of_the_checkout() {}"),
+    ]);
+    let home = sample.scratch.path().join("cargo");
+    write(
+        &home,
+        &[("config.toml", "[build]\ntarget-dir = 'shared'\n")],
+    );
+    sample.variables.insert("CARGO_HOME", home.into());
+    let changed = ("src/lib.rs", "#[test] fn of_the_workspace() {}");
+    write(&sample.workspace, &[changed]);
+    sample.as_user("unset CARGO_TARGET_DIR; cargo test --lib");
+    sample.gate("test").expect(true, &["of_the_workspace"]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! How a Python workspace gets its dependencies, and how commands reach them.
 
-use super::{DEVELOPMENT, MANIFESTS, Manager, Project, import_roots, is_uv_workspace, lookup};
+use super::{
+    DEVELOPMENT, MANIFESTS, Manager, Project, import_roots, is_uv_workspace, lookup, own_paths,
+};
 use crate::project::Place;
 use crate::project::command::{keeping_lock, quote};
 
@@ -16,9 +18,7 @@ impl Project<'_> {
         let mut launcher = String::new();
         // The shared environment is for the run's own folder; sub-projects must not see each other.
         if self.dir.path != place.package {
-            let in_pwd = |root: &String| format!("$PWD/{}", quote(root)).replace("/''", "");
-            let roots: Vec<String> = import_roots(&self.dir).iter().map(in_pwd).collect();
-            launcher = format!("PATH=$PWD/.venv/bin:$PATH PYTHONPATH={} ", roots.join(":"));
+            launcher = format!("{} ", own_paths(&self.dir));
         }
         launcher.push_str(match self.manager {
             Manager::Uv(_) if self.venv.is_none() => "uv run --frozen ",

@@ -11,7 +11,7 @@ use crate::project::files::{Dir, among, file_name};
 use crate::project::{GateKind, Place};
 
 pub(in crate::project) use install::{SETUP_PROGRAM, SETUP_VARIABLE};
-pub(in crate::project) use paths::{checkout_venv, import_roots};
+pub(in crate::project) use paths::{checkout_venv, import_roots, own_paths};
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg Pipfile";
 const SETTINGS: &str = "pytest.ini pytest.toml tox.ini conftest.py manage.py";

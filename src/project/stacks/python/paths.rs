@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{lookup, read_toml};
 use crate::project::Place;
+use crate::project::command::quote;
 use crate::project::files::{Dir, among};
 
 /// Standard modules that projects often name a file after.
@@ -48,6 +49,13 @@ pub(in crate::project) fn import_roots(dir: &Dir) -> Vec<String> {
         }
     }
     usable
+}
+
+/// Shell assignments that give a command in `dir` that folder's own environment and code.
+pub(in crate::project) fn own_paths(dir: &Dir) -> String {
+    let in_pwd = |root: &String| format!("$PWD/{}", quote(root)).replace("/''", "");
+    let roots: Vec<String> = import_roots(dir).iter().map(in_pwd).collect();
+    format!("PATH=$PWD/.venv/bin:$PATH PYTHONPATH={}", roots.join(":"))
 }
 
 /// On `PYTHONPATH`, such a folder would break every Python program.
