@@ -33,8 +33,10 @@ pub struct Config {
 #[schemars(deny_unknown_fields)]
 pub struct EngineConfig {
     /// The agent CLI, such as "claude" or "codex".
+    #[serde(deserialize_with = "unless_blank")]
     pub name: Option<String>,
     /// The model, as that CLI names it.
+    #[serde(deserialize_with = "unless_blank")]
     pub model: Option<String>,
     /// The longest that one attempt may take.
     #[serde(deserialize_with = "time_limit")]
@@ -72,8 +74,10 @@ pub struct Verification {
     /// Whether a second agent reviews work that passed its gates.
     pub review: bool,
     /// The reviewer's agent CLI.
+    #[serde(deserialize_with = "unless_blank")]
     pub review_engine: Option<String>,
     /// The reviewer's model.
+    #[serde(deserialize_with = "unless_blank")]
     pub review_model: Option<String>,
     /// The longest that one check or set-up command may take.
     #[serde(deserialize_with = "time_limit")]
@@ -139,8 +143,10 @@ pub struct CustomGate {
 #[schemars(deny_unknown_fields)]
 pub struct VisualConfig {
     /// A shell command that starts the app on $PORT.
+    #[serde(deserialize_with = "unless_blank")]
     pub serve: Option<String>,
     /// The address of the app.
+    #[serde(deserialize_with = "unless_blank")]
     pub url: Option<String>,
     /// The paths to load, such as "/" and "/settings".
     pub pages: Vec<String>,
@@ -204,20 +210,31 @@ fn family(gate_name: &str) -> &str {
     prefix.and_then(built_in_gate).unwrap_or(gate_name)
 }
 
+/// Templates leave `""` where they mean the default.
+fn unless_blank<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let text = Option::<String>::deserialize(input)?;
+    Ok(text
+        .map(|it| it.trim().to_owned())
+        .filter(|it| !it.is_empty()))
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a time such as \"90s\" or \"20m\"")]
 enum TimeLimit {
     /// A number with a unit, such as "90s", "20m" or "1h 30m".
     Text(String),
     /// Seconds.
-    Seconds(u32),
+    Seconds(f64),
 }
 
 fn time_limit<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let value = Value::deserialize(input)?;
+    let in_seconds = |seconds| Duration::try_from_secs_f64(seconds).ok();
     let limit = match TimeLimit::deserialize(&value) {
-        Ok(TimeLimit::Text(text)) => humantime::parse_duration(&text).ok(),
-        Ok(TimeLimit::Seconds(seconds)) => Some(Duration::from_secs(seconds.into())),
+        Ok(TimeLimit::Text(text)) => {
+            (text.parse().ok()).map_or_else(|| humantime::parse_duration(&text).ok(), in_seconds)
+        }
+        Ok(TimeLimit::Seconds(seconds)) => in_seconds(seconds),
         Err(_) => None,
     };
     // The upper bound keeps deadlines from overflowing.

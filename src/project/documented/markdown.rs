@@ -32,6 +32,11 @@ struct Reader {
 }
 
 pub(super) fn commands(markdown: &str) -> Vec<Mention> {
+    // The shell would take a no-break space, as copied from a web page, for part of a word.
+    let markdown = &markdown
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ");
     let mut reader = Reader::default();
     let mut in_heading = false;
     for (event, range) in Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter() {

@@ -155,6 +155,7 @@ fn candidate(
                 .args
                 .iter()
                 .any(|arg| mentions(arg, "cov coverage release"))
+            || (kind == GateKind::Test && step.operands().any(is_sub_folder))
     };
     usable.then(|| Candidate {
         stack,
@@ -167,6 +168,12 @@ fn candidate(
             origin,
         },
     })
+}
+
+/// True of `tests/unit` and `./api/...`, and not of `tests/` or `./...`.
+fn is_sub_folder(path: &str) -> bool {
+    let path = path.trim_start_matches("./").trim_end_matches('/');
+    path.contains('/') && extension(path).is_empty()
 }
 
 fn stack_of(step: &Step) -> Option<&'static str> {
@@ -210,6 +217,7 @@ fn is_set_aside(mention: &Mention) -> bool {
     is_warning(before)
         || is_warning(heading)
         || mentions(after, "never broken deprecated fix fixes autofix")
+        || (says_special(heading) && !mentions(heading, "and"))
         || says_special(before)
         || says_special(after)
 }

@@ -22,6 +22,7 @@ fn a_missing_or_empty_file_means_the_defaults() {
         "// nothing yet\n",
         "{}",
         r#"{"engine": {"model": null}}"#,
+        r#"{"engine": {"name": "", "model": " ", "timeout": "3600", "idle_timeout": 900.0}}"#,
     ] {
         assert_eq!(load(text).unwrap(), Config::default());
     }

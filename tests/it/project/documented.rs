@@ -40,6 +40,8 @@ fn lists_tables_and_fences_read_alike() {
         "## Commands\n\n| Task | Command |\n|--|--|\n| Test | npm test |\n| Lint | npm run lint |\n",
         "## Commands\n```bash\nnpm install\n# Watch mode\nnpm run test:watch\n\n$ npm test   # Run tests\nnpm run lint\n```\n",
         "## Build & Test\n### Testing\nRun `npm test` first.\n### Style\n\n    npm run lint\n",
+        "## Commands\r```\r# Check\rnpm\u{a0}test\rnpm run lint\r```\r",
+        "## Commands\n### Specific tests\n`npm test -- auth`\n### All\n`npm test`, `npm run lint`\n",
         "**Commands:**\n- test: npm test\n- lint: npm run lint\n",
         "Commands\n--------\nlint: `npm run lint`\ntest: `npm test` (watch: `npm run test:watch`)\n",
     ] {
@@ -141,6 +143,14 @@ fn a_check_is_taken_as_written() {
         (
             "Test: `pytest tests/test_a.py`",
             "test: pytest tests/test_a.py",
+        ),
+        (
+            "`pytest tests/unit`, `pytest tests/`",
+            "test: pytest tests/",
+        ),
+        (
+            "`go test ./api/...`, `go test ./...`",
+            "test: go test ./...",
         ),
         ("`make -j 4 test`", "test: make -j 4 test"),
         ("`bundle exec rspec`", "test: bundle exec rspec"),
