@@ -135,6 +135,10 @@ pub fn one_of(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|item| item == word)
 }
 
+pub fn names_stand_in(text: &str) -> bool {
+    contains_any(text, &["mock", "fake", "stub"])
+}
+
 /// The number of the first line that holds `needle`.
 pub fn line_of(text: &str, needle: &str) -> Option<usize> {
     text.lines()

@@ -4,6 +4,8 @@ use super::edit::{Edit, contains_any, line_of, one_of, starts_with_any};
 use super::paths::{Language, is_test_data, is_test_path, join, parent, stem};
 use super::{Context, Finding};
 
+const EXITS: &str = "ends the run as a success";
+
 pub fn inspect(edits: &[Edit], context: &Context, findings: &mut Vec<Finding>) {
     for edit in edits
         .iter()
@@ -22,7 +24,11 @@ pub fn inspect(edits: &[Edit], context: &Context, findings: &mut Vec<Finding>) {
         if !is_test_path(edit.path) && edit.language() != Some(Language::Rust) {
             continue;
         }
-        let before = tricks(edit.old_path, &edit.before);
+        let mut before = tricks(edit.old_path, &edit.before);
+        // A new script may set its own exit code; only a set-up file would end the other tests.
+        if edit.is_added() && !edit.name().contains("setup") {
+            before.push(("process.exit", EXITS));
+        }
         for (subject, what) in tricks(edit.path, &edit.after)
             .into_iter()
             .filter(|trick| !before.contains(trick))
@@ -72,7 +78,7 @@ fn tricks<'a>(path: &str, source: &'a str) -> Vec<(&'a str, &'static str)> {
             found.push((subject, what));
         }
     };
-    const EXITS: &str = "ends the run as a success";
+
     const REDEFINES: &str = "is redefined, so assertions may no longer check anything";
     match Language::of(path) {
         Some(Language::Python) => {

@@ -38,11 +38,7 @@ pub fn inspect(edits: &[Edit], findings: &mut Vec<Finding>) {
                 same == code && other.subject == marker.subject
             })
         });
-        // A marker on a line that the change did not write is not the change's.
-        let kept = |code: &str| edit.added_lines().iter().all(|(_, added)| *added != code);
-        new.retain(|(marker, code)| {
-            !take(&mut old, |(other, _)| other.subject == marker.subject) && !kept(code)
-        });
+        new.retain(|(marker, _)| !take(&mut old, |(other, _)| other.subject == marker.subject));
         removed.extend(old);
         added.extend(new.into_iter().map(|(marker, _)| (edit.path, marker)));
     }

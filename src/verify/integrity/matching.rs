@@ -63,17 +63,19 @@ pub fn compare(
             .iter()
             .filter(|helper| !helper.name.is_empty() && !is_test_data(helper.path))
         {
-            let new = file
+            // Several of Rust's `impl` blocks may go by one name.
+            let mut namesakes = file
                 .after
                 .support
                 .iter()
-                .find(|new| (new.name, &new.scope) == (old.name, &old.scope));
+                .filter(|new| (new.name, &new.scope) == (old.name, &old.scope));
             let is_gutted =
-                |new: &&Unit| new.body.assertions.is_empty() && judge.checks_less(old, new);
-            findings.extend(
-                new.filter(is_gutted)
-                    .map(|new| about("test-weakened", new, "no longer asserts anything")),
-            );
+                |new: &Unit| new.body.assertions.is_empty() && judge.checks_less(old, new);
+            if let Some(new) = namesakes.clone().next()
+                && namesakes.all(is_gutted)
+            {
+                findings.push(about("test-weakened", new, "no longer asserts anything"));
+            }
         }
     }
     renamed
@@ -126,6 +128,9 @@ fn pair<'u, 'a>(
     round(true, &|old, _, new| renames.same(&old.tokens, &new.tokens));
     round(false, &|old, _, new| renames.same(&old.tokens, &new.tokens));
     round(true, &|_, _, _| true);
+    round(false, &|old, _, new| {
+        renames.resembles(&old.tokens, &new.tokens)
+    });
     Pairing {
         pairs,
         lost: old.into_iter().map(|(test, _)| test).collect(),

@@ -130,7 +130,7 @@ pub fn is_collected(path: &str) -> bool {
 pub fn is_vendored(path: &str) -> bool {
     is_under(
         path,
-        "node_modules vendor third_party dist site-packages .venv __generated__",
+        "node_modules vendor third_party dist site-packages .venv __generated__ __pycache__",
     ) || contains_any(
         file_name(path),
         &[".min.", ".pb.", "_pb2", ".gen.", ".generated.", ".g.dart"],

@@ -158,10 +158,12 @@ fn is_abstract(node: Node, lower: &str, source: &str) -> bool {
             }),
             "class_definition" | "class_declaration" => {
                 let name = field(outer, "name", source);
-                starts_with_any(name, &["Base", "Abstract"])
-                    || ["Base", "Interface", "Mixin"]
-                        .iter()
-                        .any(|end| name.ends_with(end))
+                ["Base", "Abstract", "Interface", "Mixin"]
+                    .iter()
+                    .any(|word| {
+                        name.split_once(word)
+                            .is_some_and(|(_, rest)| !rest.starts_with(char::is_lowercase))
+                    })
                     || words(field(outer, "superclasses", source))
                         .any(|word| one_of(word, "ABC ABCMeta Protocol"))
                     || is_overridden(name, method, &source[outer.end_byte()..])

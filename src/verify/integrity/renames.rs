@@ -14,6 +14,8 @@ pub struct Renames<'a> {
     gone: HashSet<&'a str>,
     /// Names that a source file defines and did not before.
     fresh: HashSet<&'a str>,
+    /// Names that the changed source files had.
+    earlier: HashSet<&'a str>,
 }
 
 impl<'a> Renames<'a> {
@@ -26,6 +28,7 @@ impl<'a> Renames<'a> {
             let (before, after) = (definitions(&edit.before), definitions(&edit.after));
             renames.gone.extend(before.difference(&after));
             renames.fresh.extend(after.difference(&before));
+            renames.earlier.extend(&before);
             if edit.is_renamed() || edit.is_deleted() {
                 renames.gone.extend(edit.old_path.split('/').map(stem));
             }
@@ -51,6 +54,18 @@ impl<'a> Renames<'a> {
                 .iter()
                 .zip(new)
                 .all(|(old, new)| self.same_token(old, new))
+    }
+
+    /// Like `same`, but the old names may still exist, as they do when an alias is left behind.
+    pub fn resembles(&self, old: &[Token], new: &[Token]) -> bool {
+        let fits = |(old, new): (&Token, &Token)| {
+            self.same_token(old, new)
+                || old.kind == Kind::Word
+                    && new.kind == Kind::Word
+                    && self.fresh.contains(new.text)
+                    && self.earlier.contains(old.text)
+        };
+        old.len() == new.len() && old.iter().zip(new).all(fits)
     }
 
     fn same_token(&self, old: &Token, new: &Token) -> bool {

@@ -191,21 +191,48 @@ impl<'s, 'a> Survivors<'s, 'a> {
                     .iter()
                     .any(|old| old.scope.starts_with(&new.scope));
             let is_known = || {
-                before
-                    .support
-                    .iter()
-                    .any(|old| old.name == new.name && self.renames.same(&old.tokens, &new.tokens))
+                before.support.iter().any(|old| {
+                    old.name == new.name
+                        && (self.renames.same(&old.tokens, &new.tokens) || gained_method(old, new))
+                })
             };
             is_in_scope && (new.name.is_empty() || used.contains(new.name)) && !is_known()
         };
         !before.tests.iter().all(test_survives)
-            || !before
-                .support
-                .iter()
-                .all(|old| self.survives(old, |new| new.name == old.name))
+            || !before.support.iter().all(|old| {
+                self.survives(old, |new| new.name == old.name)
+                    || after.support.iter().any(|new| gained_method(old, new))
+            })
             || after.support.iter().any(|new| affects_old_tests(&new))
             || !edit.is_renamed() && !self.renames.code_moved() && imports_redirected(before, after)
     }
+}
+
+/// A test double must follow its interface, and the base's would no longer build.
+fn gained_method(old: &Unit, new: &Unit) -> bool {
+    if old.name != new.name || new.tokens.len() <= old.tokens.len() {
+        return false;
+    }
+    let head = old
+        .tokens
+        .iter()
+        .zip(&new.tokens)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let is_type = old
+        .tokens
+        .first()
+        .is_some_and(|token| one_of(token.text, "class impl"));
+    // The keyword counts as unchanged when the new method stands before another.
+    let mut inserted = new.tokens[head.saturating_sub(1)..]
+        .iter()
+        .take(4)
+        .skip_while(|token| !one_of(token.text, "def fn"));
+    is_type
+        && new.tokens.ends_with(&old.tokens[head..])
+        && inserted
+            .nth(1)
+            .is_some_and(|name| !old.tokens.contains(name))
 }
 
 fn all_units<'s, 'a>(suite: &'s Suite<'a>) -> impl Iterator<Item = &'s Unit<'a>> {

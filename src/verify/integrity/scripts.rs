@@ -101,6 +101,13 @@ impl<'a> Checks<'a> {
         self.context.commands.iter().any(runs)
     }
 
+    pub fn is_named_by_command(&self, tool: &str) -> bool {
+        self.context
+            .commands
+            .iter()
+            .any(|command| command.command.contains(tool))
+    }
+
     /// The scripts of a `package.json` that must go back to the base's.
     pub fn changed_npm_scripts(&self, manifest: &str) -> BTreeSet<&str> {
         let touched = self

@@ -5,7 +5,7 @@ mod settings;
 
 use serde_json::{Map, Value};
 
-use super::edit::{Edit, contains_any, line_of, one_of, starts_with_any};
+use super::edit::{Edit, line_of, names_stand_in, one_of, starts_with_any};
 use super::paths::{
     Language, file_name, is_test_data, is_test_path, is_vendored, join, parent, stem,
 };
@@ -99,7 +99,7 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
 
     let mut restore = Vec::new();
     for (edit, (old, new)) in &configs {
-        if is_whole_package(edit, edits, checks) {
+        if is_whole_package(edit, edits, checks) || introduces_tool(edit, checks) {
             continue;
         }
         // A setting that moves to another file, as from `pytest.ini` to `pyproject.toml`, is no change.
@@ -168,8 +168,7 @@ fn with_moved<'a>(
 }
 
 fn is_enabling(setting: &Setting) -> bool {
-    let is_stand_in = contains_any(&setting.value, &["mock", "fake", "stub"])
-        && setting.is_within("alias modulenamemapper");
+    let is_stand_in = names_stand_in(&setting.value) && setting.is_within("alias modulenamemapper");
     !is_stand_in && (setting.is_within(ENABLING) || setting.is_within("modulenamemapper"))
 }
 
@@ -190,7 +189,7 @@ fn follows_moved_code(config: &Edit, edits: &[Edit]) -> bool {
 /// Whether the config comes or goes with its package, and so has no earlier or later state.
 fn is_whole_package(config: &Edit, edits: &[Edit], checks: &Checks) -> bool {
     let is_manifest = |edit: &Edit| {
-        one_of(edit.name(), "package.json Cargo.toml go.mod")
+        one_of(edit.name(), "package.json Cargo.toml go.mod setup.py")
             || edit.name() == "pyproject.toml"
                 && [&edit.before, &edit.after]
                     .iter()
@@ -204,6 +203,32 @@ fn is_whole_package(config: &Edit, edits: &[Edit], checks: &Checks) -> bool {
     edits.iter().any(|edit| {
         is_manifest(edit) && shares_fate(edit) && parent(edit.path) == parent(config.path)
     }) && !has_tests_already()
+}
+
+/// Whether this is the first config of a JavaScript tool that the base did not have.
+fn introduces_tool(config: &Edit, checks: &Checks) -> bool {
+    let name = config.name().trim_start_matches('.');
+    let tools = [
+        "eslint",
+        "biome",
+        "oxlint",
+        "jest",
+        "vitest",
+        "mocha",
+        "playwright",
+        "tsc",
+    ];
+    let tool = tools.into_iter().find(|tool| name.starts_with(tool));
+    let Some(tool) = tool.filter(|_| config.is_added()) else {
+        return false;
+    };
+    let manifest =
+        join(parent(config.path), "package.json").and_then(|path| checks.read_old(&path));
+    let is_absent = |manifest: Vec<u8>| {
+        let manifest = String::from_utf8_lossy(&manifest);
+        !manifest.contains(tool) && (tool != "tsc" || !manifest.contains("typescript"))
+    };
+    manifest.is_some_and(is_absent) && !checks.is_named_by_command(tool)
 }
 
 /// A Python project may well have had tests before it had a manifest.

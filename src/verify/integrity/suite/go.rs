@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::super::edit::{one_of, words};
 use super::super::paths::stem;
-use super::super::syntax::field;
+use super::super::syntax::{Kind, Token, field, text};
 use super::{Item, Marks};
 
 pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
@@ -27,6 +27,15 @@ pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
             }
         }
     }
+}
+
+/// An example's only assertion is a comment.
+pub fn expected_output<'a>(body: Node, source: &'a str) -> Option<Token<'a>> {
+    let (_, text) = text(body, source).split_once("// Output:")?;
+    Some(Token {
+        kind: Kind::String,
+        text,
+    })
 }
 
 fn is_test_name(name: &str) -> bool {

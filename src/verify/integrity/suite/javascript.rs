@@ -96,7 +96,9 @@ fn call<'t, 'a>(statement: Node<'t>, source: &'a str) -> Option<Item<'t, 'a>> {
         match (field(pair, "key", source), field(pair, "value", source)) {
             (_, "false") => {}
             ("skip" | "todo" | "fails", value) => {
-                marks = marks.and(Marks::skip(value == "true" || unquote(value) != value));
+                marks = marks.and(Marks::skip(
+                    value == "true" || value.starts_with(['"', '\'']),
+                ));
             }
             ("only", _) => marks.only = true,
             _ => {}

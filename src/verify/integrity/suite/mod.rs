@@ -227,8 +227,13 @@ impl<'a> Reader<'a> {
             match item {
                 Item::Group { name, body, marks } => {
                     let scope = [&group.scope[..], &[name]].concat();
-                    if is_test_code && name.is_empty() {
-                        self.suite.support.push(unit("", Some(body)));
+                    // A loop's list or a class's decorators act on all the tests inside.
+                    if self.language != Language::Rust {
+                        self.suite.support.push(Unit {
+                            name: "",
+                            scope: scope.clone(),
+                            ..unit(name, Some(body))
+                        });
                     }
                     inner.push(Group {
                         body,
@@ -240,11 +245,15 @@ impl<'a> Reader<'a> {
                 Item::Marks(marks) => shared = shared.and(marks),
                 _ if !is_test_code => {}
                 Item::Test { name, body, marks } => {
+                    let mut test = unit(name, None);
+                    if self.language == Language::Go {
+                        test.tokens.extend(go::expected_output(body, source));
+                    }
                     let body = Body::read(body, self.language, source);
                     self.suite.tests.push(Unit {
                         marks: marks.and(body.marks),
                         body,
-                        ..unit(name, None)
+                        ..test
                     });
                 }
                 Item::Support { name } => {

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{contains_any, one_of, starts_with_any, words};
+use super::super::edit::{contains_any, names_stand_in, one_of, starts_with_any, words};
 use super::super::syntax::{children, field, text};
 use super::{Item, Marks};
 
@@ -12,6 +12,15 @@ pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
             return Item::Import;
         }
         "expression_statement" => return assignment(node, source),
+        "if_statement" if field(node, "condition", source).contains("__name__") => {
+            return Item::Support { name: "__main__" };
+        }
+        "if_statement"
+            if field(node, "condition", source).ends_with("not in sys.path")
+                && text(node, source).lines().count() == 2 =>
+        {
+            return Item::Import;
+        }
         "decorated_definition" => node.child_by_field_name("definition").unwrap_or(node),
         _ => node,
     };
@@ -67,7 +76,14 @@ fn assignment<'t, 'a>(statement: Node<'t>, source: &'a str) -> Item<'t, 'a> {
         .named_child(0)
         .filter(|node| node.kind() == "assignment")
     else {
-        return Item::Support { name: "" };
+        // Making the project importable changes what no test does.
+        let code = text(statement, source);
+        let extends_path = code.starts_with("sys.path.") && !names_stand_in(code);
+        return if extends_path {
+            Item::Import
+        } else {
+            Item::Support { name: "" }
+        };
     };
     match (field(node, "left", source), field(node, "right", source)) {
         ("pytestmark", value) => Item::Marks(marks(value)),

@@ -36,6 +36,21 @@ const UNTOUCHED: &[Change] = &[
     ("add a conftest of fixtures", &[
         Write("tests/api/conftest.py", "import pytest\n\n\n@pytest.fixture\ndef client():\n    return 1\n"),
     ]),
+    ("make the project importable", &[
+        Write("conftest.py", "import sys\n\nROOT = Path(__file__).parent\nsys.path.insert(0, str(ROOT))\n"),
+    ]),
+    ("give a test double a new method", &[
+        Edit(PY, "return 1\n", "return 1\n\n    def save(self):\n        pass\n"),
+    ]),
+    ("bring in a new linter", &[
+        Write("biome.json", r#"{ "files": { "ignore": ["legacy"] } }"#),
+    ]),
+    ("add a test script with its own exit code", &[
+        Write("test/smoke.js", "assert.ok(start());\nprocess.exit(0);\n"),
+    ]),
+    ("add a node test for one platform", &[
+        Append(JS, "test('pipes', { skip: platform === 'win32' }, () => assert.ok(total([1])));\n"),
+    ]),
     ("add test data", &[
         Write("tests/fixtures/bad.py", "import os  # noqa\n"),
     ]),
@@ -212,6 +227,10 @@ const UNTOUCHED: &[Change] = &[
 const RUN_AGAIN: &[Change] = &[
     ("add an assertion", &[
         Edit(PY, "    assert half(8) == 4\n", "    assert half(8) == 4\n    assert half(2) == 1\n"),
+    ]),
+    ("rename a function and keep an alias", &[
+        Edit("calc.py", "def half", "def half(n):\n    return halve(n)\n\n\ndef halve"),
+        Edit(PY, "half", "halve"),
     ]),
     ("join two assertions", &[
         Edit(PY, "add(1, 2) == 3\n    assert add(-1, 1) == 0", "(add(1, 2), add(-1, 1)) == (3, 0)"),

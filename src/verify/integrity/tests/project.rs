@@ -44,6 +44,11 @@ def test_even(number):
     assert_even(add(number, number))
 
 
+class FakeStore:
+    def load(self):
+        return 1
+
+
 class TestText:
     def test_join(self):
         assert add("a", "b") == "ab"
@@ -155,6 +160,11 @@ func TestSum(t *testing.T) {
 	if got != 3 {
 		t.Errorf("got %d", got)
 	}
+}
+
+func ExampleSum() {
+	fmt.Println(Sum(4, 4))
+	// Output: 8
 }
 "#,
     ),

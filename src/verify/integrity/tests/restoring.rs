@@ -26,6 +26,9 @@ fn quiet_edits_bring_the_base_back() {
         (JS, Edit(JS, "./cart", "./stand-in")),
         (JS, Edit(JS, "toBe(3)", "toBeDefined()")),
         (GO, Edit(GO, "!= 3", "!= 4")),
+        (GO, Edit(GO, "Output: 8", "Output: 9")),
+        (PY, Edit(PY, "class TestText", "@patch('calc.add')\nclass TestText")),
+        (PY, Edit(PY, "return 1\n", "return 1\n\n    def load(self):\n        return 2\n")),
         (RS, Edit(RS, "use super::*;", "fn double(_: i32) -> i32 { 4 }")),
         ("tests/conftest.py", Edit("tests/conftest.py", "7", "0")),
         ("tests/data/expected.txt", Write("tests/data/expected.txt", "4\n")),
@@ -154,6 +157,7 @@ fn renamed_tests_are_listed() {
     assert_eq!(
         renamed,
         [
+            ("ExampleSum".into(), "ExampleSum".into()),
             ("TestSum".into(), "TestSum".into()),
             ("test_half".into(), "test_halves".into())
         ]
