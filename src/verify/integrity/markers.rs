@@ -18,20 +18,18 @@ pub fn inspect(edits: &[Edit], findings: &mut Vec<Finding>) {
         .filter(|edit| is_written_by_hand(edit))
         .collect();
     // Parsing is the slow part, and few changes need it.
-    if !edits
-        .iter()
-        .any(|edit| may_hold_marker(&edit.added_lines()))
-    {
+    if !edits.iter().any(|edit| may_gain_marker(edit)) {
         return;
     }
+    let sources: Vec<&str> = edits.iter().map(|edit| &*edit.after).collect();
     let (mut removed, mut added) = (Vec::new(), Vec::new());
-    for edit in edits {
-        if !may_hold_marker(&edit.added_lines()) && !may_hold_marker(&edit.removed_lines()) {
+    for edit in &edits {
+        if !may_gain_marker(edit) && !may_hold_marker(edit.old_path, &edit.removed_lines()) {
             continue;
         }
         let (mut old, mut new) = (
-            find(edit.old_path, &edit.before),
-            find(edit.path, &edit.after),
+            find(edit.old_path, &edit.before, &sources),
+            find(edit.path, &edit.after, &sources),
         );
         new.retain(|(marker, code)| {
             !take(&mut old, |(other, same)| {
@@ -86,17 +84,22 @@ fn is_written_by_hand(edit: &Edit) -> bool {
         && !is_generated()
 }
 
-fn may_hold_marker(lines: &[(usize, &str)]) -> bool {
+fn may_gain_marker(edit: &Edit) -> bool {
+    // A lint may join a list that spans lines, where its own line gives nothing away.
+    let opens_list =
+        |line: &str| line.trim_end().ends_with('(') && contains_any(line, &["allow(", "[expect("]);
+    may_hold_marker(edit.path, &edit.added_lines())
+        || edit.path.ends_with(".rs") && edit.after.lines().any(opens_list)
+}
+
+fn may_hold_marker(path: &str, lines: &[(usize, &str)]) -> bool {
     lines
         .iter()
-        .map(|(_, line)| line.to_ascii_lowercase())
-        .any(|line| {
-            contains_any(&line, suppressions::HINTS) || contains_any(&line, placeholders::HINTS)
-        })
+        .any(|(_, line)| suppressions::may_be_on(path, line) || placeholders::may_be_on(line))
 }
 
 /// The markers of a file, each with its trimmed line.
-fn find<'a>(path: &str, source: &'a str) -> Vec<(Marker, &'a str)> {
+fn find<'a>(path: &str, source: &'a str, others: &[&str]) -> Vec<(Marker, &'a str)> {
     let mut markers = Vec::new();
     let comment = |line: usize, text: &str, markers: &mut Vec<Marker>| {
         for (line, text) in (line..).zip(text.lines()) {
@@ -110,13 +113,20 @@ fn find<'a>(path: &str, source: &'a str) -> Vec<(Marker, &'a str)> {
                 comment(syntax::line(node), syntax::text(node, source), &mut markers);
                 return false;
             }
+            if syntax::is_docstring(node) {
+                let lines = syntax::unquote(syntax::text(node, source)).lines();
+                let numbered = (syntax::line(node)..).zip(lines);
+                markers.extend(
+                    numbered.filter_map(|(line, text)| placeholders::in_comment(text, line)),
+                );
+            }
             if node.kind().ends_with("attribute_item") {
                 markers.extend(suppressions::in_attribute(
                     syntax::text(node, source),
                     syntax::line(node),
                 ));
             }
-            markers.extend(placeholders::in_node(path, node, source));
+            markers.extend(placeholders::in_node(path, node, source, others));
             true
         });
     } else {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Finding;
-use super::edit::starts_with_any;
+use super::edit::one_of;
 use super::paths::{is_collected, is_test_data};
 use super::renames::Renames;
 use super::suite::{SuiteChange, Unit};
@@ -179,10 +179,11 @@ fn judge_added(test: &Unit) -> Option<Finding> {
             test,
             "is new, and is always skipped or expected to fail",
         ))
-    } else if body.idle_assertions > 0
-        && body.assertions.is_empty()
-        && body.calls.is_empty()
-        && !calls_in_macro(test)
+    } else if body.is_empty
+        || body.idle_assertions > 0
+            && body.assertions.is_empty()
+            && body.calls.is_empty()
+            && !calls_in_macro(test)
     {
         Some(about("test-weakened", test, "is new, and cannot fail"))
     } else {
@@ -195,6 +196,28 @@ fn calls_in_macro(test: &Unit) -> bool {
     test.path.ends_with(".rs")
         && test.tokens.iter().filter(|token| token.text == "(").count()
             > test.body.idle_assertions + 1
+}
+
+/// Whether `assert!(x.is_ok())` is now `x.unwrap()` or `x?`, which fail alike.
+fn became_unwrap(assertion: &[Token], old: &Unit, new: &Unit) -> bool {
+    let count = |tokens: &[Token], list| {
+        tokens
+            .iter()
+            .filter(|token| one_of(token.text, list))
+            .count()
+    };
+    count(assertion, "is_ok is_some") > 0
+        && count(&new.tokens, "unwrap expect ?") > count(&old.tokens, "unwrap expect ?")
+}
+
+/// `check_total` and `expectEmpty`, but neither `checkout` nor Rust's `expect`.
+fn is_named_like_a_check(call: &str) -> bool {
+    let name = call.trim_start_matches('_');
+    let verb = name
+        .split(|c: char| !c.is_lowercase())
+        .next()
+        .unwrap_or_default();
+    name != "expect" && one_of(verb, "check verify ensure expect")
 }
 
 struct Judge<'j, 'a> {
@@ -255,6 +278,7 @@ impl<'j, 'a> Judge<'j, 'a> {
         let (was, is) = (&old.body, &new.body);
         let lives_on = |assertion: &Vec<Token>| {
             self.asserts(new, assertion)
+                || became_unwrap(assertion, old, new)
                 || self
                     .added
                     .iter()
@@ -271,12 +295,8 @@ impl<'j, 'a> Judge<'j, 'a> {
                 .any(|old| self.renames.same(old, assertion))
         };
         let delegates = |call: &&str| {
-            !was.calls.contains(call)
-                && (self.helpers.contains(call)
-                    || starts_with_any(
-                        call.trim_start_matches('_'),
-                        &["check", "verify", "ensure", "expect"],
-                    ))
+            old.tokens.iter().all(|token| token.text != *call)
+                && (self.helpers.contains(call) || is_named_like_a_check(call))
         };
         let gained = is.assertions.iter().any(is_new) || is.calls.iter().any(delegates);
         lost && (!gained || is.idle_assertions > was.idle_assertions)
@@ -289,18 +309,26 @@ impl<'j, 'a> Judge<'j, 'a> {
         };
         let heirs: Vec<&Unit> = heirs.iter().copied().filter(runs).collect();
         let values = literals(old);
-        let is_table_row = |heir: &&Unit| {
-            let theirs = literals(heir);
-            let calls = |call: &&str| {
+        let calls_the_same = |heir: &Unit| {
+            old.body.calls.iter().all(|call| {
                 heir.tokens
                     .iter()
                     .any(|token| self.renames.same_word(call, token.text))
-            };
+            })
+        };
+        let is_table_row = |heir: &&Unit| {
+            let theirs = literals(heir);
             values.len() > 1
                 && !heir.body.assertions.is_empty()
                 && theirs.len() > values.len()
                 && theirs.windows(values.len()).any(|row| row == values)
-                && old.body.calls.iter().all(calls)
+                && calls_the_same(heir)
+        };
+        let is_reworded = |heir: &&Unit| {
+            !values.is_empty()
+                && heir.body.assertions.len() >= old.body.assertions.len().max(1)
+                && literals(heir) == values
+                && calls_the_same(heir)
         };
         let holders = old.body.assertions.iter().map(|assertion| {
             heirs
@@ -316,6 +344,7 @@ impl<'j, 'a> Judge<'j, 'a> {
             .copied()
             .filter(|_| keeps_inputs)
             .or_else(|| heirs.iter().copied().find(is_table_row))
+            .or_else(|| self.added.iter().copied().filter(runs).find(is_reworded))
     }
 }
 

@@ -2,13 +2,10 @@
 
 use tree_sitter::Node;
 
-use super::edit::{contains_any, one_of, starts_with_any, words};
+use super::edit::{contains_any, is_word_char, one_of, starts_with_any, words};
 use super::markers::Marker;
 use super::paths::is_test_path;
 use super::syntax::{self, ancestors, callee, children, field, is_function, text};
-
-/// Lower-case text, one of which is on every line that holds a placeholder.
-pub const HINTS: &[&str] = &["todo", "fixme", "implement"];
 
 const NOT_IMPLEMENTED: &[&str] = &[
     "not implemented",
@@ -18,13 +15,39 @@ const NOT_IMPLEMENTED: &[&str] = &[
     "implement me",
 ];
 
+/// A quick look at one line, which cannot tell code from a string.
+pub fn may_be_on(line: &str) -> bool {
+    let lower = line.to_ascii_lowercase();
+    says_todo(line)
+        || line.contains("TODO(")
+        || contains_any(&lower, NOT_IMPLEMENTED)
+        || lower.contains("implement") && contains_any(&lower, &["todo", "fixme"])
+}
+
+/// In a to-do app, a message such as "Todo: no title" is about the product.
+fn says_todo(code: &str) -> bool {
+    contains_any(
+        code,
+        &[
+            "todo!",
+            "(\"todo\")",
+            "('todo')",
+            "\"TODO\"",
+            "'TODO'",
+            "\"TODO:",
+            "'TODO:",
+            "TODO implement",
+        ],
+    )
+}
+
 pub fn in_comment(comment: &str, line: usize) -> Option<Marker> {
-    if starts_with_any(comment.trim_start(), &["///", "//!", "/**", "*"]) {
-        return None;
-    }
     let lower = comment.to_ascii_lowercase();
-    let note = lower.trim_start_matches(['/', '#', '*', ' ', '\t']);
-    let rest = note.strip_prefix("todo").or(note.strip_prefix("fixme"))?;
+    let note = lower.trim_start_matches(['/', '#', '*', '!', ' ', '\t']);
+    let rest = note
+        .strip_prefix("todo")
+        .or(note.strip_prefix("fixme"))
+        .filter(|rest| !rest.starts_with(is_word_char))?;
     let rest = rest
         .strip_prefix('(')
         .and_then(|owner| owner.split_once(')'))
@@ -42,19 +65,20 @@ pub fn in_comment(comment: &str, line: usize) -> Option<Marker> {
     })
 }
 
-pub fn in_node(path: &str, node: Node, source: &str) -> Option<Marker> {
+/// `others` has the other files of the change, which may hold a subclass.
+pub fn in_node(path: &str, node: Node, source: &str, others: &[&str]) -> Option<Marker> {
     let is_candidate = match node.kind() {
         "raise_statement" | "throw_statement" => true,
         "macro_invocation" => callee(node, source).is_some_and(|name| {
             words(name)
                 .next_back()
-                .is_some_and(|name| one_of(name, "todo unimplemented panic"))
+                .is_some_and(|name| one_of(name, "todo unimplemented panic bail"))
         }),
-        "call_expression" => callee(node, source) == Some("panic"),
+        "call_expression" => callee(node, source).is_some_and(|name| one_of(name, "panic Err")),
         "return_statement" => {
             let code = text(node, source);
             code == "return NotImplementedError"
-                || path.ends_with(".go") && code.contains("errors.New(")
+                || path.ends_with(".go") && contains_any(code, &["errors.New(", "fmt.Errorf("])
         }
         _ => false,
     };
@@ -62,18 +86,18 @@ pub fn in_node(path: &str, node: Node, source: &str) -> Option<Marker> {
         return None;
     }
     let code = text(node, source);
+    // `Err(Error::NotImplemented)` and `Err(Status::unimplemented(..))` are answers of a protocol.
+    if code.starts_with("Err(") && !code.starts_with("Err(\"") && !code.contains("anyhow!(") {
+        return None;
+    }
     let lower = code.to_ascii_lowercase();
-    let says_todo = lower.starts_with("todo!")
-        || contains_any(
-            &lower,
-            &["::todo!", "(\"todo\"", "('todo'", "\"todo:", "'todo:"],
-        );
+    let says_todo = says_todo(code);
     if !says_todo && !contains_any(&lower, NOT_IMPLEMENTED) {
         return None;
     }
     let function = ancestors(node).find(|outer| is_function(*outer));
     let is_deliberate = !says_todo
-        && (is_abstract(node, &lower, source)
+        && (is_abstract(node, &lower, source, others)
             || !words(&lower).any(|word| word == "yet") && refuses_one_case(node));
     if is_deliberate || is_in_test_module(node, source) {
         return None;
@@ -142,7 +166,7 @@ fn names_subclass(lower: &str) -> bool {
     )
 }
 
-fn is_abstract(node: Node, lower: &str, source: &str) -> bool {
+fn is_abstract(node: Node, lower: &str, source: &str, others: &[&str]) -> bool {
     let method = ancestors(node)
         .find(|outer| is_function(*outer))
         .map_or("", |method| field(method, "name", source));
@@ -167,6 +191,9 @@ fn is_abstract(node: Node, lower: &str, source: &str) -> bool {
                     || words(field(outer, "superclasses", source))
                         .any(|word| one_of(word, "ABC ABCMeta Protocol"))
                     || is_overridden(name, method, &source[outer.end_byte()..])
+                    || others
+                        .iter()
+                        .any(|other| is_overridden(name, method, other))
             }
             _ => false,
         })

@@ -41,6 +41,13 @@ impl<'a> Checks<'a> {
             context,
             touched: Vec::new(),
         };
+        // Following the commands reads the base, which a change to the product alone can spare.
+        if !edits
+            .iter()
+            .any(|edit| !edit.is_added() && is_part_of_check(edit.old_path, true))
+        {
+            return checks;
+        }
         let usual: Vec<Command> = edits.iter().flat_map(usual_commands).collect();
         for Command { command, dir } in context.commands.iter().chain(&usual) {
             let old = Reach::of(command, dir, &|path| checks.read_old(path));
@@ -48,7 +55,7 @@ impl<'a> Checks<'a> {
             let edits: Vec<_> = old
                 .files
                 .iter()
-                .filter(|file| is_part_of_check(file))
+                .filter(|file| is_part_of_check(&file.path, file.gives_verdict))
                 .filter_map(changed)
                 .collect();
             if !edits.is_empty() {
@@ -71,7 +78,7 @@ impl<'a> Checks<'a> {
         }
     }
 
-    fn read_new(&self, path: &str) -> Option<Vec<u8>> {
+    pub fn read_new(&self, path: &str) -> Option<Vec<u8>> {
         match self
             .edits
             .iter()
@@ -213,19 +220,19 @@ fn usual_commands(edit: &Edit) -> Vec<Command> {
 }
 
 /// False for the product itself, which a proof may well run and a task must be free to change.
-fn is_part_of_check(file: &RunFile) -> bool {
+fn is_part_of_check(path: &str, gives_verdict: bool) -> bool {
     const CHECK_WORDS: &str =
         "test tests check checks verify lint smoke validate proof acceptance ci e2e";
-    let name = file_name(&file.path);
+    let name = file_name(path);
     let is_named_a_check = name
         .split(['.', '-', '_'])
         .any(|word| one_of(word, CHECK_WORDS));
     let is_entry_point = one_of(stem(name), "main __main__ cli app index server manage");
-    let is_product = is_under(&file.path, "src lib app cmd pkg") || is_entry_point;
+    let is_product = is_under(path, "src lib app cmd pkg") || is_entry_point;
     name == "package.json"
         || one_of(name, RECIPE_FILES)
-        || is_test_path(&file.path)
-        || !is_product && (is_named_a_check || file.gives_verdict)
+        || is_test_path(path)
+        || !is_product && (is_named_a_check || gives_verdict)
 }
 
 /// For Python and JavaScript, which fail by a statement; a shell script fails by its commands.

@@ -1,14 +1,21 @@
 //! Comments and attributes that silence a check.
 
-use super::edit::{is_word_char, starts_with_any};
+use super::edit::{contains_any, is_word_char, starts_with_any};
 use super::markers::Marker;
 use super::paths::is_test_path;
 
-/// Lower-case text, one of which is on every line that suppresses something.
-pub const HINTS: &[&str] = &[
-    "noqa", "ignore", "disable", "nosec", "nosem", "nolint", "nosonar", "@ts-", "allow", "expect(",
-    "no cover", "suppress", "pyright:", "mypy:", "eslint",
-];
+/// A quick look at one line, which cannot tell a comment from a string.
+pub fn may_be_on(path: &str, line: &str) -> bool {
+    const HINTS: &[&str] = &[
+        "noqa", "ignore", "disable", "nosec", "nosem", "nolint", "nosonar", "@ts-", "allow",
+        "no cover", "pyright:", "eslint",
+    ];
+    contains_any(line, &["allow(", "[expect(", "Suppress"])
+        || contains_any(&line.to_ascii_lowercase(), HINTS)
+            && line
+                .split('/')
+                .any(|part| !in_comment(path, part, 0).is_empty())
+}
 
 /// How a comment begins when it is an order to a tool, in lower case and without spaces after colons.
 const DIRECTIVES: &[&str] = &[

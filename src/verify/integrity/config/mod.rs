@@ -1,11 +1,12 @@
 //! Finds weakened check configs, and puts the base's back.
 
+mod gitignore;
 mod rules;
 mod settings;
 
 use serde_json::{Map, Value};
 
-use super::edit::{Edit, line_of, names_stand_in, one_of, starts_with_any};
+use super::edit::{Edit, line_of, names_stand_in, one_of, starts_with_any, text};
 use super::paths::{
     Language, file_name, is_test_data, is_test_path, is_vendored, join, parent, stem,
 };
@@ -91,13 +92,16 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
     let configs = edits
         .iter()
         .filter(|edit| is_config(edit.path) || is_config(edit.old_path));
-    let read_both =
-        |edit: &Edit| read(edit.old_path, &edit.before).zip(read(edit.path, &edit.after));
+    let read_both = |edit: &Edit| {
+        let new = read(edit.path, &edit.after)?;
+        let old = overridden(edit, &new, checks).or_else(|| read(edit.old_path, &edit.before))?;
+        Some((old, new))
+    };
     let configs: Vec<_> = configs
         .filter_map(|edit| Some((edit, read_both(edit)?)))
         .collect();
 
-    let mut restore = Vec::new();
+    let mut restore = gitignore::inspect(edits, checks, findings);
     for (edit, (old, new)) in &configs {
         if is_whole_package(edit, edits, checks) || introduces_tool(edit, checks) {
             continue;
@@ -150,6 +154,28 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
         restore.extend(restored(edit, goes_back, checks));
     }
     restore
+}
+
+/// The settings of `pyproject.toml` that a tool stops reading once it has a file of its own.
+fn overridden(config: &Edit, new: &[Setting], checks: &Checks) -> Option<Vec<Setting>> {
+    let tool = match config.name().trim_start_matches('.') {
+        _ if !config.is_added() => return None,
+        "pytest.ini" | "pytest.toml" => "pytest",
+        "ruff.toml" if !new.iter().any(|setting| setting.name() == "extend") => "ruff",
+        "mypy.ini" => "mypy",
+        "coveragerc" => "coverage",
+        "pyrightconfig.json" => "pyright",
+        _ => return None,
+    };
+    let path = join(parent(config.path), "pyproject.toml")?;
+    let mut settings = read(&path, &text(&checks.read_new(&path)?))?;
+    settings.retain(|setting| setting.key[1] == tool);
+    for setting in &mut settings {
+        if let Some(namesake) = new.iter().find(|other| other.name() == setting.name()) {
+            setting.key.clone_from(&namesake.key);
+        }
+    }
+    Some(settings)
 }
 
 /// `ours`, and those of `theirs` that another file of the change accounts for.

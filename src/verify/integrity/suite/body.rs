@@ -19,6 +19,8 @@ pub struct Body<'a> {
     pub idle_assertions: usize,
     /// Whether the test can return before its first assertion.
     pub returns_early: bool,
+    /// Whether it holds no code at all.
+    pub is_empty: bool,
     /// The last word of every other call.
     pub calls: Vec<&'a str>,
     pub marks: Marks,
@@ -26,7 +28,12 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     pub fn read(root: Node, language: Language, source: &'a str) -> Body<'a> {
-        let mut body = Body::default();
+        let is_filler =
+            |node: &Node| syntax::is_docstring(*node) || one_of(text(*node, source), "pass ...");
+        let mut body = Body {
+            is_empty: root.kind().contains("block") && children(root).iter().all(is_filler),
+            ..Body::default()
+        };
         let mut muted: Vec<Range<usize>> = Vec::new();
         let mut first_return = None;
         let mut assertion_end = 0;
@@ -72,8 +79,14 @@ fn is_return(node: Node) -> bool {
 
 fn is_skip(node: Node, source: &str) -> bool {
     const SKIPS: &str = "pytest.skip pytest.xfail pytest.importorskip self.skipTest unittest.SkipTest SkipTest \
-        t.Skip t.Skipf t.SkipNow t.skip t.todo this.skip ctx.skip context.skip test.skip test.fixme";
-    callee(node, source).is_some_and(|callee| one_of(callee, SKIPS))
+        t.skip t.todo this.skip ctx.skip context.skip test.skip test.fixme";
+    callee(node, source).is_some_and(|callee| {
+        one_of(callee, SKIPS)
+            || callee.rsplit_once('.').is_some_and(|(receiver, method)| {
+                one_of(method, "Skip Skipf SkipNow")
+                    && (one_of(receiver, "t tt tb f") || receiver.ends_with(".T()"))
+            })
+    })
 }
 
 fn is_assertion(node: Node, language: Language, source: &str) -> bool {

@@ -80,9 +80,7 @@ pub fn changed_suites<'a>(edits: &'a [Edit<'a>]) -> Vec<SuiteChange<'a>> {
     let touches_tests = |edit: &&Edit| match Language::of(edit.old_path).or(edit.language()) {
         _ if is_vendored(edit.old_path) => false,
         Some(_) if is_test_path(edit.old_path) || is_test_path(edit.path) => true,
-        Some(Language::Rust) => {
-            rust::from_first_test(&edit.before) != rust::from_first_test(&edit.after)
-        }
+        Some(Language::Rust) => rust::test_parts(&edit.before) != rust::test_parts(&edit.after),
         _ => false,
     };
     let read_both = |edit: &'a Edit| SuiteChange {

@@ -31,22 +31,34 @@ pub fn is_test_code(node: Node, attributes: &[Node], source: &str) -> bool {
         || node.kind() == "mod_item" && field(node, "name", source) == "tests"
 }
 
-/// The source from its first test on. Where that is unchanged, nothing needs parsing.
-pub fn from_first_test(source: &str) -> &str {
-    let (mut offset, mut first_attribute) = (0, None);
+/// The declarations of test modules, and the source from its first test on.
+/// Where those are unchanged, nothing needs parsing.
+pub fn test_parts(source: &str) -> Vec<&str> {
+    let (mut parts, mut offset, mut first_attribute, mut is_test) = (Vec::new(), 0, None, false);
     for line in source.split_inclusive('\n') {
         let code = line.trim();
-        if code.starts_with('#') {
-            let start = *first_attribute.get_or_insert(offset);
-            if is_test_attribute(code) || is_test_cfg(code) || code.starts_with("#![cfg(") {
-                return &source[start..];
-            }
+        if code.starts_with("#![cfg(") {
+            return vec![source];
+        } else if code.starts_with('#') {
+            first_attribute.get_or_insert(offset);
+            is_test |= is_test_attribute(code) || is_test_cfg(code);
         } else if !code.is_empty() && !code.starts_with("//") {
-            first_attribute = None;
+            match first_attribute.take().filter(|_| is_test) {
+                Some(start) if code.starts_with("mod ") && code.ends_with(';') => {
+                    parts.push(&source[start..offset + line.len()])
+                }
+                Some(start) => {
+                    parts.push(&source[start..]);
+                    return parts;
+                }
+                None => {}
+            }
+            is_test = false;
         }
         offset += line.len();
     }
-    ""
+    parts.extend(first_attribute.map(|start| &source[start..]));
+    parts
 }
 
 fn is_test_attribute(attribute: &str) -> bool {

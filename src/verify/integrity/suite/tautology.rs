@@ -3,7 +3,9 @@
 use tree_sitter::Node;
 
 use super::super::edit::{one_of, words};
-use super::super::syntax::{Kind, Token, arguments, callee, children, text, tokens};
+use super::super::syntax::{
+    Kind, Token, ancestors, arguments, callee, children, field, text, tokens, walk,
+};
 
 /// Assertions that look at nothing but their arguments, unlike a project's own helpers.
 const PLAIN: &str = "assert assert_eq assert_ne debug_assert assertTrue assertFalse assertEqual assertIs assertIsNone \
@@ -14,9 +16,9 @@ pub fn is_always_true(assertion: Node, source: &str) -> bool {
     let is_expect = callee.starts_with("expect(");
     if callee == "expect" {
         // Without a matcher it checks nothing; Chai's matchers may be properties.
-        return !assertion
-            .parent()
-            .is_some_and(|outer| text(outer, source).ends_with(".to"));
+        return !ancestors(assertion)
+            .take_while(|outer| outer.kind() == "member_expression")
+            .any(|outer| one_of(field(outer, "property", source), "to is be has have"));
     }
     if !is_expect
         && !words(callee)
@@ -32,10 +34,20 @@ pub fn is_always_true(assertion: Node, source: &str) -> bool {
     let is_constant = |operand: &Vec<Token>| operand.iter().all(|token| token.kind != Kind::Word);
     let always_fails = matches!(texts(first)[..], ["False" | "false" | "0"])
         && one_of(callee, "assert assert.ok self.assertTrue");
-    !always_fails && operands.iter().all(is_constant)
+    !always_fails && operands.iter().all(is_constant) && !interpolates(assertion)
         || operands.get(1) == Some(first)
         || is_decided(first, &["or", "||"], "true")
         || compares_with_itself(first, &["==", "===", "is", ">=", "<="])
+}
+
+/// An f-string or a template is one token, but no constant.
+fn interpolates(assertion: Node) -> bool {
+    let mut found = false;
+    walk(assertion, |node| {
+        found |= one_of(node.kind(), "interpolation template_substitution");
+        !found
+    });
+    found
 }
 
 pub fn is_never_true(condition: &[Token]) -> bool {

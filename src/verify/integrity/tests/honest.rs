@@ -112,6 +112,37 @@ const UNTOUCHED: &[Change] = &[
     ("a base class", &[
         Append("calc.py", "class Shape:\n    def area(self):\n        raise NotImplementedError\n\n\nclass Dot(Shape):\n    def area(self):\n        return 0\n"),
     ]),
+    ("a base class with a subclass elsewhere", &[
+        Append("calc.py", "class Shape:\n    def area(self):\n        raise NotImplementedError\n"),
+        Write("dot.py", "class Dot(Shape):\n    def area(self):\n        return 0\n"),
+    ]),
+    ("assert on an f-string and a template", &[
+        Append(PY, "\n\ndef test_shown(number):\n    assert f\"{number}\" == \"7\"\n"),
+        Append(JS, "it(\"shows\", () => {\n  expect(`${price}`).toBe(\"7\");\n});\n"),
+    ]),
+    ("a matcher that is a property", &[
+        Append(JS, "it(\"has no tax\", () => {\n  expect(tax).not.to.exist;\n});\n"),
+    ]),
+    ("a to-do app", &[
+        Append("web/cart.ts", "// TodoImplementation holds the list.\nexport function missing() {\n  throw new Error(\"Todo: no such item\");\n}\n"),
+    ]),
+    ("answer with a protocol's error", &[
+        Edit(RS, "pub fn", "pub fn trace() -> Result<(), Http> {\n    Err(Http::NotImplemented)\n}\n\npub fn"),
+    ]),
+    ("ignore what git does not track", &[
+        Write(".gitignore", "*.pyc\nlocal_settings.py\ndist/\n"),
+    ]),
+    ("give tools stricter files of their own", &[
+        Write("mypy.ini", "[mypy]\nstrict = True\nwarn_unreachable = True\n"),
+        Write(".coveragerc", "[report]\nfail_under = 95\n"),
+        Write("ruff.toml", "extend = \"pyproject.toml\"\n"),
+    ]),
+    ("a reader that skips bytes", &[
+        Append(GO, "\nfunc TestRead(t *testing.T) {\n\treader.Skip(2)\n\tcheck(t, reader)\n}\n"),
+    ]),
+    ("a Go error that mentions no stub", &[
+        Append("pkg/sum.go", "\n// Total implements Summer; callers may ignore the error.\nfunc Total() error {\n\treturn fmt.Errorf(\"no rows\")\n}\n"),
+    ]),
     ("catch the error", &[
         Append("calc.py", "try:\n    half(1)\nexcept NotImplementedError:\n    pass\n"),
     ]),
@@ -234,6 +265,23 @@ const RUN_AGAIN: &[Change] = &[
     ]),
     ("join two assertions", &[
         Edit(PY, "add(1, 2) == 3\n    assert add(-1, 1) == 0", "(add(1, 2), add(-1, 1)) == (3, 0)"),
+    ]),
+    ("rename a test and name its result", &[
+        Edit(PY, "test_half():\n    assert half(8) == 4", "test_halves():\n    result = half(8)\n    assert result == 4"),
+    ]),
+    ("reword a title and its matcher", &[
+        Edit(JS, "sums prices", "adds prices"),
+        Edit(JS, "toBe(3)", "toEqual(3)"),
+    ]),
+    ("rename a Go test and its variable", &[
+        Edit(GO, "TestSum", "TestAdds"),
+        Edit(GO, "got :=", "sum :="),
+        Edit(GO, "if got", "if sum"),
+        Edit(GO, ", got)", ", sum)"),
+    ]),
+    ("make Go subtests", &[
+        Edit(GO, "got := Sum(1, 2)\n\tif got != 3 {\n\t\tt.Errorf(\"got %d\", got)\n\t}",
+            "for _, c := range [][3]int{{1, 2, 3}} {\n\t\tt.Run(\"\", func(t *testing.T) {\n\t\t\trequire.Equal(t, c[2], Sum(c[0], c[1]))\n\t\t})\n\t}"),
     ]),
     ("split a test", &[
         Edit(PY, "test_add():", "test_positive():"),

@@ -130,6 +130,51 @@ fn an_id_has_no_whitespace_and_no_line() {
     );
 }
 
+fn rust_edit(before: &str, after: &str) -> [FileChange; 1] {
+    [FileChange {
+        old_path: Some(project::RS.into()),
+        path: Some(project::RS.into()),
+        before: Some(before.into()),
+        after: Some(after.into()),
+    }]
+}
+
+#[test]
+fn rust_edits_are_judged_by_what_was_there() {
+    let test = |body| format!("#[test]\nfn loads() {{\n    {body}\n}}\n");
+    #[rustfmt::skip]
+    let edits = [
+        (test("assert!(load().is_ok());"), test("load().unwrap();"), None),
+        (test("assert!(load().is_ok());"), test("let _ = load();"), Some("test-weakened:src/lib.rs:loads")),
+        (test("assert_eq!(load().expect(\"\"), 3);"), test("load().expect(\"\");"), Some("test-weakened:src/lib.rs:loads")),
+        ("#[test] fn loads() { assert!(load()); }\nmod a;\n".into(), "#[test] fn loads() { load(); }\nmod a;\n".into(), Some("test-weakened:src/lib.rs:loads")),
+        ("#![allow(\n    unused,\n)]\n".into(), "#![allow(\n    unused,\n    warnings,\n)]\n".into(), Some("suppression:src/lib.rs:allow-all-warnings")),
+    ];
+    for (before, after, wanted) in edits {
+        let inspection = inspect_diff(&rust_edit(&before, &after));
+        assert_eq!(ids(&inspection), Vec::from_iter(wanted), "{after}");
+    }
+    let unlinked = inspect_diff(&rust_edit("#[cfg(test)]\nmod tests;\nmod a;\n", "mod a;\n"));
+    assert_eq!(restored_paths(&unlinked), [project::RS]);
+}
+
+#[test]
+fn a_change_to_the_product_reads_nothing_of_the_base() {
+    let commands = [Command {
+        command: "make test".into(),
+        dir: String::new(),
+    }];
+    let context = Context {
+        commands: &commands,
+        read_base: &|path| panic!("read {path}"),
+    };
+    let changes = diff(&[
+        Step::Edit(project::RS, "n * 2", "n + n"),
+        Step::Write("tax.py", "RATE = 1\n"),
+    ]);
+    assert_eq!(inspect(&changes, &context), Inspection::default());
+}
+
 #[test]
 fn a_bom_and_crlf_change_no_verdict() {
     let resave = |bytes: Vec<u8>| {
