@@ -1,5 +1,6 @@
 //! From drafts to tasks: unique ids, dependencies that exist, and a graph without cycles.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
@@ -10,7 +11,7 @@ use super::Task;
 use super::draft::{Draft, Listing, Reference, ReferenceKind};
 use super::graph::{Cycle, Graph};
 use super::source::Source;
-use super::words::{clip, one_line, quoted};
+use super::words::{clip, is_plain_line, one_line, quoted};
 
 const MAX_TITLE_CHARS: usize = 400;
 const MAX_ID_CHARS: usize = 200;
@@ -56,15 +57,23 @@ pub fn resolve(source: &Source, listing: &mut Listing) -> Result<(Vec<Task>, Gra
 
 /// Ids, titles and criteria go into commit messages and variables, so each is one line.
 fn tidy(task: &mut Task) {
-    task.id = clip(&one_line(&task.id), MAX_ID_CHARS).into_owned();
-    task.description = task.description.trim().to_owned();
-    let title = one_line(&task.title);
-    task.title = clip(&title, MAX_TITLE_CHARS).into_owned();
-    if task.title != title {
-        task.description = format!("{title}\n\n{}", task.description).trim_end().into();
+    for line in [&mut task.id, &mut task.title]
+        .into_iter()
+        .chain(&mut task.criteria)
+    {
+        if !is_plain_line(line) {
+            *line = one_line(line);
+        }
     }
-    for criterion in &mut task.criteria {
-        *criterion = one_line(criterion);
+    if let Cow::Owned(id) = clip(&task.id, MAX_ID_CHARS) {
+        task.id = id;
+    }
+    if let Cow::Owned(title) = clip(&task.title, MAX_TITLE_CHARS) {
+        task.description = format!("{}\n\n{}", task.title, task.description);
+        task.title = title;
+    }
+    if task.description.trim().len() < task.description.len() {
+        task.description = task.description.trim().to_owned();
     }
     task.criteria.retain(|criterion| !criterion.is_empty());
 }

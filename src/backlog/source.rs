@@ -20,6 +20,8 @@ pub struct Source<'a> {
     bytes: &'a [u8],
     encoding: &'static Encoding,
     line_starts: Vec<u32>,
+    /// Where the trailing white space starts.
+    content_end: usize,
 }
 
 /// An [`Edit`] in the file's own bytes.
@@ -40,6 +42,7 @@ impl<'a> Source<'a> {
         let line_starts = std::iter::once(0).chain(breaks).collect();
         Source {
             path,
+            content_end: text.trim_end().len(),
             text,
             bytes,
             encoding,
@@ -67,6 +70,18 @@ impl<'a> Source<'a> {
 
     pub fn lines(&self) -> impl Iterator<Item = Range<usize>> {
         (1..=self.line_starts.len()).map(|number| self.line(number))
+    }
+
+    /// The whole text, less the code fence that a chat puts around its answer.
+    pub fn unfenced(&self) -> Range<usize> {
+        let start = self.text.len() - self.text.trim_start().len();
+        let text = &self.text[..self.content_end];
+        match text.strip_suffix("```") {
+            Some(inside) if self.text[start..].starts_with("```") => {
+                self.line_around(start).end.min(inside.len())..inside.len()
+            }
+            _ => 0..self.text.len(),
+        }
     }
 
     /// The line break that the file uses at `at`.
@@ -103,6 +118,9 @@ impl<'a> Source<'a> {
     fn encoded_length(&self, text: &str, bytes: &[u8]) -> usize {
         if self.encoding != UTF_8 {
             return (2 * text.encode_utf16().count()).min(bytes.len());
+        }
+        if bytes.starts_with(text.as_bytes()) {
+            return text.len();
         }
         let mut pieces = text.split(char::REPLACEMENT_CHARACTER);
         let mut length = pieces.next().map_or(0, str::len);
@@ -162,13 +180,17 @@ impl<'a> Source<'a> {
         if enclosing < MAX_DEPTH {
             return Ok(());
         }
+        Err(self.too_deep(at))
+    }
+
+    pub fn too_deep(&self, at: usize) -> Error {
         let message = "nested deeper than 128 levels, the limit for a task file";
-        Err(self.error(at..at, message, "flatten this part of the file"))
+        self.error(at..at, message, "flatten this part of the file")
     }
 
     fn report(&self, span: Range<usize>, message: &str, help: &str) -> String {
         let text = &*self.text;
-        let start = text.floor_char_boundary(span.start.min(text.trim_end().len()));
+        let start = text.floor_char_boundary(span.start.min(self.content_end));
         let line = self.line_around(start);
         let end = text.floor_char_boundary(span.end.min(line.end).min(start + EXCERPT_MARGIN));
         let end = end.max(start);

@@ -34,7 +34,7 @@ impl Wording {
     pub fn new(text: &str) -> Wording {
         let mut tokens: Vec<String> = Vec::new();
         let mut previous = ' ';
-        for c in text.chars() {
+        for c in text.chars().filter_map(without_accent) {
             let continues = (c.is_numeric() && previous.is_numeric())
                 || (c.is_alphabetic()
                     && previous.is_alphabetic()
@@ -101,6 +101,15 @@ impl Wording {
     }
 }
 
+/// An accent may be part of its letter or follow it, and the two look the same.
+fn without_accent(c: char) -> Option<char> {
+    match c {
+        '\u{300}'..='\u{36f}' => None,
+        'À'..='ž' if c.is_alphabetic() => slug::slugify(c.to_string()).chars().next(),
+        _ => Some(c),
+    }
+}
+
 /// A word in an alphabet. In scripts such as Chinese, one character is the whole meaning.
 fn is_word(token: &str) -> bool {
     token.chars().all(|c| c.is_alphabetic() && c < '\u{530}')
@@ -108,7 +117,8 @@ fn is_word(token: &str) -> bool {
 
 fn is_typo(old: &str, new: &str) -> bool {
     let is_real = |word: &str| REAL_WORDS.split(' ').any(|real| real == word);
-    if !is_word(old) || !is_word(new) {
+    let is_numeral = |word: &str| word.chars().all(|c| "ivx".contains(c));
+    if !is_word(old) || !is_word(new) || is_numeral(old) {
         return false;
     }
     let (a, b): (Vec<char>, Vec<char>) = (old.chars().collect(), new.chars().collect());

@@ -1,5 +1,6 @@
 //! One test binary, because linking dominates the edit-test cycle.
 
+mod backlog;
 mod engine;
 
 mod process;

@@ -14,7 +14,7 @@ use crate::backlog::source::Source;
 pub const FORMAT: Format = Format {
     extensions: &["json", "jsonc", "jsonl"],
     resembles,
-    read: |source| records::read(source, &parse(source, 0..source.text.len())?),
+    read: |source| records::read(source, &parse(source, source.unfenced())?),
     help: r#"list tasks as {"userStories": [{"id": "US-001", "title": "…", "passes": false}]}"#,
 };
 
@@ -138,6 +138,9 @@ impl<'a> Parser<'a> {
             let token = self.next_inside(open)?;
             if token == close {
                 return Ok(members);
+            }
+            if token == Token::OpenBrace {
+                self.source.check_count(members.len(), self.span().start)?;
             }
             members.push(member(self, token, depth + 1)?);
             match self.next_inside(open)? {

@@ -1,5 +1,6 @@
 //! The file formats. A new one is a file here and a line in [`FORMATS`].
 
+mod fields;
 mod json;
 mod markdown;
 mod marker;

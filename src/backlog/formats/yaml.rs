@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use serde_saphyr::granit_parser::{self, Event, Marker, ScalarStyle, StrInput, StructureStyle};
+use serde_saphyr::granit_parser::{
+    self, ErrorKind, Event, Marker, ScalarStyle, StrInput, StructureStyle,
+};
 
 use super::tree::{Entry, Node, Style, Value};
 use super::{Format, records};
@@ -20,12 +22,17 @@ pub const FORMAT: Format = Format {
     help: "list tasks under `tasks:`, each as `- title: …`",
 };
 
+const SYNTAX_HELP: &str = "indent with plain spaces (no tabs or non-breaking spaces), \
+    and quote text that holds `: ` or starts with a symbol";
+
 fn read(source: &Source) -> Result<Listing> {
     let mut options = granit_parser::Options::default();
     options.set_emit_comments(false);
+    let span = source.unfenced();
     let mut parser = Parser {
         source,
-        events: granit_parser::Parser::new_from_str_with_options(&source.text, options),
+        start: span.start,
+        events: granit_parser::Parser::new_from_str_with_options(&source.text[span], options),
         anchors: HashMap::new(),
         shared: Vec::new(),
         copy_budget: 1_000_000 + 8 * source.text.len(),
@@ -74,6 +81,8 @@ fn refuse_shared_ticks(
 
 struct Parser<'a> {
     source: &'a Source<'a>,
+    /// Where the parsed part of the text begins.
+    start: usize,
     events: granit_parser::Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node<'a>>,
     /// The anchored values that an alias refers to.
@@ -82,21 +91,23 @@ struct Parser<'a> {
     copy_budget: usize,
 }
 
-fn offset(marker: &Marker) -> usize {
-    marker.byte_offset().unwrap_or(marker.index())
-}
-
 impl<'a> Parser<'a> {
+    fn offset(&self, marker: &Marker) -> usize {
+        self.start + marker.byte_offset().unwrap_or(marker.index())
+    }
+
     /// The next node, or `None` at the end of the enclosing collection or the file.
     fn node(&mut self, depth: usize) -> Result<Option<Node<'a>>> {
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
-                let at = offset(error.marker());
+                let at = self.offset(error.marker());
+                if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+                    return self.source.too_deep(at);
+                }
                 let message = format!("invalid YAML: {}", error.info());
-                let help = "check the indentation here, and quote text that holds `: ` or starts with a symbol";
-                self.source.error(at..at, &message, help)
+                self.source.error(at..at, &message, SYNTAX_HELP)
             })?;
-            let span = offset(&span.start)..offset(&span.end);
+            let span = self.offset(&span.start)..self.offset(&span.end);
             let anchor = event.anchor_id();
             let node = match event {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
@@ -132,6 +143,9 @@ impl<'a> Parser<'a> {
         self.source.check_depth(depth, start)?;
         let mut items = Vec::new();
         while let Some(item) = self.node(depth + 1)? {
+            if item.is_map() {
+                self.source.check_count(items.len(), item.span.start)?;
+            }
             items.push(item);
         }
         let last = items.last().map(|item| item.span.end);

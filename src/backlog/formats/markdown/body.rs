@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::outline::{Kind, Line};
 use crate::backlog::draft::{Draft, Reference, ReferenceKind};
-use crate::backlog::formats::records::{DEPENDENCIES, SIZES};
+use crate::backlog::formats::fields::{DEPENDENCIES, SIZES};
 use crate::backlog::words;
 
 /// A line such as `verify: make test` or `**Priority:** high`.
@@ -13,6 +13,13 @@ pub struct Label<'a> {
     /// The key, folded.
     pub name: Cow<'a, str>,
     pub value: &'a str,
+}
+
+impl Label<'_> {
+    fn is_known(&self) -> bool {
+        let known = [&["verify", "priority", "description"], DEPENDENCIES, SIZES];
+        known.iter().any(|names| names.contains(&&*self.name))
+    }
 }
 
 pub fn label<'a>(line: &Line<'a>) -> Option<Label<'a>> {
@@ -35,14 +42,8 @@ pub fn label<'a>(line: &Line<'a>) -> Option<Label<'a>> {
 
 /// Whether a line carries on the sentence of the one before it.
 pub fn is_continuation(line: &Line) -> bool {
-    let is_field = |label: Label| {
-        let name = &*label.name;
-        line.text.starts_with("**")
-            || label.value.is_empty()
-            || ["verify", "priority", "description"].contains(&name)
-            || DEPENDENCIES.contains(&name)
-            || SIZES.contains(&name)
-    };
+    let is_field =
+        |label: Label| line.text.starts_with("**") || label.value.is_empty() || label.is_known();
     line.kind == Kind::Prose
         && !line.follows_gap
         && !line.is_rule()
@@ -73,11 +74,11 @@ pub fn read(mut lines: &[Line], draft: &mut Draft) {
     let mut criteria_from = None;
     while let Some((line, rest)) = lines.split_first() {
         let label = label(line);
-        let proof = label
+        let may_prove = label
             .as_ref()
             .filter(|label| line.checkbox.is_none() || label.key == "verify");
-        if let Some((command, length)) = proof.and_then(|label| command(label, rest)) {
-            commands.push(command);
+        if let Some((proofs, length)) = may_prove.and_then(|label| proof(label, line, rest)) {
+            commands.extend(proofs);
             lines = &rest[length..];
             continue;
         }
@@ -118,13 +119,7 @@ fn heads_criteria(line: &Line) -> bool {
 fn read_field(label: &Label, line: &Line, after: &[Line], draft: &mut Draft) -> bool {
     let (name, value) = (&*label.name, label.value);
     if DEPENDENCIES.contains(&name) {
-        let is_listed = |item: &&Line| {
-            value.is_empty()
-                && item.kind == Kind::Item
-                && item.checkbox.is_none()
-                && !words::fold(item.body).starts_with(name)
-                && item.indent >= line.indent + usize::from(line.kind == Kind::Item)
-        };
+        let is_listed = |item: &&Line| value.is_empty() && is_listed_under(line, item);
         let listed = after
             .iter()
             .take_while(is_listed)
@@ -150,37 +145,68 @@ fn read_field(label: &Label, line: &Line, after: &[Line], draft: &mut Draft) -> 
     number.is_some() && (name == "priority" || (value.len() <= 8 && !value.contains("px")))
 }
 
-/// The command of a `verify:` line, and how many of the lines after it hold it.
-fn command(label: &Label, after: &[Line]) -> Option<(String, usize)> {
+/// The commands of a `verify:` line, and how many of the lines after it hold them.
+fn proof(label: &Label, line: &Line, after: &[Line]) -> Option<(Vec<String>, usize)> {
     if label.name != "verify" {
         return None;
     }
-    if label.value.is_empty() {
-        let (open, rest) = after
-            .split_first()
-            .filter(|(line, _)| line.kind == Kind::Code)?;
-        let fence = open.text.get(..3)?;
-        let count = rest.iter().position(|line| line.text.starts_with(fence))?;
-        let mut script = String::new();
-        for line in &rest[..count] {
-            line.append_to(&mut script, open.indent);
-        }
-        return (count > 0).then_some((script, count + 2));
-    }
-    let bare = label.value.trim_start_matches('`');
-    let ticks = &label.value[..label.value.len() - bare.len()];
     // People also write "Verify: the page loads", so a capital needs other signs of a command.
     let is_field = label.key == "verify";
-    let command = match bare.split_once(ticks).filter(|_| !ticks.is_empty()) {
-        Some((code, after)) => {
-            (is_field || matches!(&*words::fold(after), "" | "passes" | "succeeds")).then_some(code)
-        }
-        None => (is_field || looks_like_command(label.value)).then_some(label.value),
+    if !label.value.is_empty() {
+        return Some((commands_in(label.value, is_field)?, 0));
+    }
+    let (open, rest) = after.split_first()?;
+    if open.kind != Kind::Code {
+        let items = after.iter().take_while(|item| is_listed_under(line, item));
+        let listed = items.map(|item| commands_in(item.body, is_field));
+        let listed: Vec<_> = listed.collect::<Option<_>>()?;
+        return (!listed.is_empty()).then(|| (listed.concat(), listed.len()));
+    }
+    let fence = open.text.get(..3)?;
+    let count = rest.iter().position(|line| line.text.starts_with(fence))?;
+    let mut script = String::new();
+    for line in &rest[..count] {
+        line.append_to(&mut script, open.indent);
+    }
+    (count > 0).then(|| (vec![script], count + 2))
+}
+
+/// Whether `item` is a bullet of the list that `head` introduces, and no field of its own.
+fn is_listed_under(head: &Line, item: &Line) -> bool {
+    item.kind == Kind::Item
+        && item.checkbox.is_none()
+        && item.indent >= head.indent + usize::from(head.kind == Kind::Item)
+        && !label(item).is_some_and(|label| label.is_known())
+}
+
+/// Reads a bare command, or code spans such as "`make` and `make test` pass".
+fn commands_in(text: &str, is_field: bool) -> Option<Vec<String>> {
+    let Some((first, mut rest)) = code_span(text) else {
+        let is_command = !text.is_empty() && (is_field || looks_like_command(text));
+        return is_command.then(|| vec![text.into()]);
     };
-    command
-        .map(str::trim)
-        .filter(|command| !command.is_empty())
-        .map(|command| (command.into(), 0))
+    let mut commands = vec![first.to_owned()];
+    while let Some((joint, next)) = rest.find('`').map(|at| rest.split_at(at))
+        && matches!(
+            joint.trim_matches([' ', ',', ';']),
+            "" | "&&" | "and" | "then" | "and then"
+        )
+        && let Some((command, after)) = code_span(next)
+    {
+        commands.push(command.into());
+        rest = after;
+    }
+    commands.retain(|command| !command.is_empty());
+    let ends_there = matches!(&*words::fold(rest), "" | "pass" | "passes" | "succeeds");
+    (!commands.is_empty() && (is_field || ends_there)).then_some(commands)
+}
+
+/// The code that `text` starts with, and what follows it.
+fn code_span(text: &str) -> Option<(&str, &str)> {
+    let bare = text.trim_start_matches('`');
+    let ticks = &text[..text.len() - bare.len()];
+    let (code, after) = bare.split_once(ticks).filter(|_| !ticks.is_empty())?;
+    Some((code.trim(), after))
 }
 
 fn looks_like_command(text: &str) -> bool {

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::body;
 use super::outline::{Kind, Line, Outline};
-use super::{body, stories};
+use super::stories::{self, is_spec_kit_id};
 use crate::backlog::Mark;
 use crate::backlog::draft::{Draft, Edit, Listing, Reference, ReferenceKind};
 use crate::backlog::words::{clip, fold};
@@ -145,11 +146,6 @@ fn read_title(line: &Line, draft: &mut Draft) -> bool {
         });
     }
     is_parallel
-}
-
-fn is_spec_kit_id(id: &str) -> bool {
-    let digits = id.strip_prefix('T').and_then(|rest| rest.get(..3));
-    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Tasks run one after another, except that neighbours marked `[P]` in one phase run together.

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::outline::Outline;
 use crate::backlog::draft::Listing;
+use crate::backlog::formats::fields::{CRITERIA, DEPENDENCIES, has_label};
 use crate::backlog::formats::json;
 use crate::backlog::formats::marker::{FLAGS, Marker, STATUSES};
-use crate::backlog::formats::records::{self, CRITERIA, DEPENDENCIES, Found, STORY_LISTS};
+use crate::backlog::formats::records::{Found, STORY_LISTS};
 use crate::backlog::formats::tree::Node;
-
 use crate::backlog::words::fold;
 
 /// Reads the fences that surely hold tasks.
@@ -58,7 +58,7 @@ fn read_fences(outline: &Outline, trusting: bool) -> Result<Listing> {
                     .records
                     .iter()
                     .map(|record| record.node)
-                    .filter(|node| records::has_label(node))
+                    .filter(|node| has_label(node))
             };
             let marker = labelled()
                 .find_map(Marker::of)
@@ -93,8 +93,14 @@ fn is_surely_a_task(record: &Node) -> bool {
 
 /// Whether JSON that does not parse was meant as tasks. Samples are often cut short on purpose.
 fn is_broken_task_fence(text: &str, is_announced: bool) -> bool {
-    let keys = text.match_indices(':').filter_map(|(colon, _)| {
-        let before = text[..colon].trim_end().trim_end_matches(['"', '\'', '”']);
+    // The colon may be what is missing, so the start of a value also ends a key.
+    let ends = [":", "[", "true", "false"].map(|end| text.match_indices(end));
+    let keys = ends.into_iter().flatten().filter_map(|(at, end)| {
+        let quoted = text[..at].trim_end();
+        let before = quoted.trim_end_matches(['"', '\'', '”']);
+        if end != ":" && before.len() == quoted.len() {
+            return None;
+        }
         before
             .rsplit(|c: char| !c.is_ascii_alphabetic() && c != '_')
             .next()

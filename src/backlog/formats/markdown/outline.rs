@@ -3,6 +3,7 @@
 //! A CommonMark parser finds the headings, fences and comments. Lists are read by their
 //! indentation, because people also mean the boxes that CommonMark would take for code or HTML.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -191,7 +192,16 @@ impl<'a> Outline<'a> {
 }
 
 fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
-    let text = &*source.text;
+    // The parser wants plain line feeds and spaces. The copy keeps every offset.
+    let mut text = Cow::Borrowed(&*source.text);
+    if !text.contains('\n') || text.contains("#\u{a0}") {
+        let line_break = if text.contains('\n') { "\r" } else { "\n" };
+        text = text
+            .replace('\r', line_break)
+            .replace("#\u{a0}", "#  ")
+            .into();
+    }
+    let text = &*text;
     let (mut regions, mut fences) = (Vec::<Region>::new(), Vec::<Fence>::new());
     let (mut depth, mut in_fence) = (0, false);
     for (event, span) in Parser::new(text).into_offset_iter() {

@@ -47,6 +47,11 @@ pub fn is_story_id(id: &str) -> bool {
         .any(|name| series(id).eq_ignore_ascii_case(name))
 }
 
+pub fn is_spec_kit_id(id: &str) -> bool {
+    let digits = id.strip_prefix('T').and_then(|rest| rest.get(..3));
+    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 struct Story<'a> {
     id: &'a str,
     title: &'a str,
@@ -172,6 +177,17 @@ fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
         .map(|story| series(story.id))
         .collect();
     stories.retain(|story| counted.contains(series(story.id)));
+
+    // spec-kit sorts its numbered tasks under headings such as `US1 Tests`.
+    let is_numbered_box = |line: &Line| {
+        line.checkbox.is_some() && split_id(line.body).is_some_and(|(id, _)| is_spec_kit_id(id))
+    };
+    if !stories.is_empty()
+        && stories.iter().all(|story| !story.id.contains('-'))
+        && lines.iter().any(is_numbered_box)
+    {
+        stories.clear();
+    }
     stories
 }
 
