@@ -1,0 +1,64 @@
+//! Endings that the failures in the output do not account for.
+
+use super::Sink;
+
+const STARTS: &[&str] = &[
+    "Traceback (most recent call last):",
+    "Fatal Python error: ",
+    "FATAL ERROR: ",
+    "Segmentation fault",
+    "Node.js v",
+    "panic: ",
+    "error: failed to ",
+    "error: internal compiler error",
+    "npm error Missing script",
+];
+const ENDS: &[&str] = &[": not found", ": command not found", "(core dumped)"];
+
+#[derive(Default)]
+pub struct Crash {
+    /// A sign of a crash after the last result. Earlier ones may be what a test printed.
+    sign: Option<String>,
+}
+
+impl Crash {
+    pub fn notice(&mut self, line: &str) {
+        let is_sign = line == "Killed"
+            || STARTS.iter().any(|start| line.starts_with(start))
+            || ENDS.iter().any(|end| line.ends_with(end))
+            || line.contains(": No module named ");
+        if is_sign {
+            self.sign = Some(line.to_owned());
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.sign = None;
+    }
+
+    pub fn finish(self, is_masked: bool, sink: &mut Sink) {
+        let has_failures = sink.reading.has_failures();
+        let text = match (sink.output.exit_code, self.sign) {
+            (None, _) => "the command timed out or was killed".into(),
+            (Some(code), Some(sign)) if code != 0 || is_masked => {
+                format!("the command crashed: {sign}")
+            }
+            (Some(0), _) => return,
+            (Some(code @ 126..160), _) => {
+                format!("the command exited with {code}: a program is missing or was killed")
+            }
+            _ if !sink.reading.problems.is_empty() => return,
+            (Some(code), _) if !has_failures => {
+                format!(
+                    "the command exited with {code}, and its output names no failed test or finding"
+                )
+            }
+            // Such as a linter that runs first. Its old findings must not stand in for the tests.
+            _ if sink.output.is_test && sink.reading.counts().total() == 0 => {
+                return sink.stop("", "the command failed before any test ran");
+            }
+            _ => return,
+        };
+        sink.problem("", &text);
+    }
+}

@@ -1,0 +1,210 @@
+//! JUnit XML reports, from the usual folders or wherever the output says they were written.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use roxmltree::{Document, Node};
+
+use super::{Outcome, Sink, TestResult};
+
+const TOOL: &str = "junit";
+const FILES: &[&str] = &[
+    "junit.xml",
+    "junit-report.xml",
+    "report.xml",
+    "results.xml",
+    "test-report.xml",
+    "test-results.xml",
+];
+const FOLDERS: &[&str] = &[
+    "build/test-results",
+    "junit",
+    "reports",
+    "target/failsafe-reports",
+    "target/nextest",
+    "target/surefire-reports",
+    "target/test-reports",
+    "test-reports",
+    "test-results",
+    "TestResults",
+];
+/// Builds whose modules each have report folders of their own.
+const MODULE_LISTS: &[&str] = &["pom.xml", "settings.gradle", "settings.gradle.kts"];
+const FOLDER_DEPTH: usize = 2;
+const NAMED_LIMIT: usize = 200;
+const SIZE_LIMIT: u64 = 32 << 20;
+/// File times come from a coarser clock than the time at which a check started.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub struct Reports {
+    named: BTreeSet<String>,
+    /// Gradle found its reports still valid, and did not write them again.
+    are_up_to_date: bool,
+}
+
+impl Reports {
+    pub fn notice(&mut self, line: &str) {
+        self.are_up_to_date |= line.starts_with("> Task ") && line.ends_with(":test UP-TO-DATE");
+        if line.contains(".xml") {
+            let words = line.split([' ', '\t', '\'', '"', '=', '(', ')', ',']);
+            let paths = words.map(|word| word.trim_end_matches('.').trim_start_matches("file://"));
+            let room = NAMED_LIMIT.saturating_sub(self.named.len());
+            self.named.extend(
+                paths
+                    .filter(|path| path.ends_with(".xml"))
+                    .take(room)
+                    .map(str::to_owned),
+            );
+        }
+    }
+
+    pub fn finish(&self, sink: &mut Sink) {
+        let files = self.fresh_files(sink);
+        if files.is_empty() {
+            return;
+        }
+        let printed: HashSet<String> = sink
+            .reading
+            .tests
+            .iter()
+            .map(|test| test.name.clone())
+            .collect();
+        let printed_total = sink.reading.counts().total();
+        let mut tests = Vec::new();
+        for file in files {
+            let report = read_report(&file, sink);
+            // A runner that also printed its results has been read already.
+            let is_printed = |test: &TestResult| {
+                printed.contains(test.name.rsplit(" > ").next().unwrap_or_default())
+            };
+            if report.len() != printed_total && !report.iter().any(is_printed) {
+                tests.extend(report);
+            }
+        }
+        if !tests.is_empty() {
+            sink.run(TOOL, tests, None);
+        }
+    }
+
+    fn fresh_files(&self, sink: &Sink) -> BTreeSet<PathBuf> {
+        let output = sink.output;
+        let mut files: Vec<_> = self.named.iter().map(|path| sink.locate(path)).collect();
+        // Another check may be running beside this one, and the reports may be that check's.
+        if output.is_test {
+            let dir = sink.locate("");
+            let mut modules = vec![dir.clone()];
+            if MODULE_LISTS.iter().any(|file| dir.join(file).exists()) {
+                modules.extend(entries(&dir).filter(|path| path.is_dir()));
+            }
+            files.extend(FILES.iter().map(|file| dir.join(file)));
+            for module in modules {
+                FOLDERS
+                    .iter()
+                    .for_each(|folder| collect(&module.join(folder), FOLDER_DEPTH, &mut files));
+            }
+        }
+        let is_fresh = |file: &PathBuf| {
+            let modified = fs::metadata(file)
+                .ok()
+                .filter(fs::Metadata::is_file)
+                .and_then(|data| data.modified().ok());
+            modified.is_some_and(|time| self.are_up_to_date || time + CLOCK_TICK >= output.started)
+        };
+        files
+            .into_iter()
+            .filter(is_fresh)
+            .filter_map(|file| sink.own_file(&file))
+            .collect()
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
+    for path in entries(folder) {
+        match path.extension() {
+            Some(extension) if extension == "xml" => files.push(path),
+            None if depth > 1 => collect(&path, depth - 1, files),
+            _ => {}
+        }
+    }
+}
+
+fn read_report(file: &Path, sink: &mut Sink) -> Vec<TestResult> {
+    let is_small = fs::metadata(file).is_ok_and(|data| data.len() <= SIZE_LIMIT);
+    let Some(Ok(bytes)) = is_small.then(|| fs::read(file)) else {
+        sink.problem(
+            TOOL,
+            &format!(
+                "the report {} is too large or cannot be opened",
+                file.display()
+            ),
+        );
+        return Vec::new();
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    if !text.contains("<testsuite") {
+        return Vec::new();
+    }
+    match Document::parse(&text) {
+        Ok(document) => {
+            let cases = document
+                .descendants()
+                .filter(|node| node.has_tag_name("testcase"));
+            cases.filter_map(|case| test(case, sink)).collect()
+        }
+        Err(error) => {
+            sink.problem(
+                TOOL,
+                &format!("the report {} is not valid XML: {error}", file.display()),
+            );
+            Vec::new()
+        }
+    }
+}
+
+fn test(case: Node, sink: &mut Sink) -> Option<TestResult> {
+    let name = case.attribute("name").filter(|name| sink.has_room(name))?;
+    let inherited = |key: &str| {
+        case.ancestors()
+            .skip(1)
+            .find_map(|suite| suite.attribute(key))
+    };
+    let class = case
+        .attribute("classname")
+        .or_else(|| inherited("name"))
+        .unwrap_or_default();
+    let child = |tag: &str| case.children().find(|node| node.has_tag_name(tag));
+    let failure = child("failure").or_else(|| child("error"));
+    let outcome = match (failure, child("skipped")) {
+        (_, Some(skip)) if matches!(skip.attribute("type"), Some("pytest.xfail" | "todo")) => {
+            Outcome::ExpectedFailure
+        }
+        (Some(_), _) => Outcome::Failed,
+        (None, Some(_)) => Outcome::Skipped,
+        (None, None) => Outcome::Passed,
+    };
+    let message = failure
+        .and_then(|node| node.attribute("message").or(node.text()))
+        .unwrap_or_default();
+    if message == "collection failure" {
+        sink.broken_file(TOOL, &format!("{}.py", name.replace('.', "/")));
+        return None;
+    }
+    let mut test = sink.test(&sink.message(class), &[name], "::", outcome);
+    test.file = case
+        .attribute("file")
+        .or_else(|| inherited("file"))
+        .map(|file| sink.path(file));
+    test.message = sink.message(message.trim_start().lines().next().unwrap_or_default());
+    Some(test)
+}
