@@ -4,6 +4,7 @@ mod backlog;
 mod engine;
 
 mod process;
+mod readers;
 
 mod project;
 

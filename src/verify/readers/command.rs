@@ -24,6 +24,11 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("mypy", &["mypy"]),
     ("pyright", &["pyright"]),
 ];
+/// Runners whose output does not say that they stopped at a failure, and the flags that make them.
+const SILENT_STOPS: &[(&str, &[&str])] = &[
+    ("unittest", &["-f", "--failfast"]),
+    ("go test", &["-failfast", "--failfast"]),
+];
 const CHAIN_LIMIT: usize = 100;
 
 /// Adds the flags, which no variable can set, that keep cargo going and make unittest name tests.
@@ -44,22 +49,37 @@ pub fn with_full_report(command: &str) -> String {
 }
 
 /// The `a && b` chains in the command, in the scripts that npm, pnpm and yarn echo, and in recipes.
+#[derive(Default)]
 pub struct Chains {
     chains: Vec<String>,
     started_scripts: HashSet<String>,
     follows_banner: bool,
+    fails_fast: HashSet<&'static str>,
 }
 
 impl Chains {
     pub fn new(command: &str) -> Chains {
-        Chains {
-            chains: vec![command.to_owned()],
-            started_scripts: HashSet::new(),
-            follows_banner: false,
+        let mut chains = Chains::default();
+        chains.add(command);
+        chains
+    }
+
+    fn notice_flags(&mut self, script: &str) {
+        for (tool, flags) in SILENT_STOPS
+            .iter()
+            .filter(|(tool, _)| script.contains(tool))
+        {
+            let mut arguments = script
+                .split(['&', ';', '|'])
+                .filter_map(|step| step.split_once(tool));
+            if arguments.any(|(_, words)| words.split(' ').any(|word| flags.contains(&word))) {
+                self.fails_fast.insert(tool);
+            }
         }
     }
 
     pub fn add(&mut self, script: &str) {
+        self.notice_flags(script);
         if script.contains("&&") && self.chains.len() < CHAIN_LIMIT {
             self.chains.push(script.to_owned());
         }
@@ -78,12 +98,19 @@ impl Chains {
             self.started_scripts
                 .extend(banner.split(' ').take(2).map(str::to_owned));
             self.follows_banner = true;
+        } else {
+            self.notice_flags(line);
         }
     }
 
     pub fn finish(&self, sink: &mut Sink) {
         if sink.reading.passed || !sink.reading.has_failures() {
             return;
+        }
+        for (tool, _) in SILENT_STOPS {
+            if self.fails_fast.contains(tool) && has_failed(tool, sink) {
+                sink.stopped_early(tool);
+            }
         }
         for chain in self
             .chains

@@ -38,6 +38,7 @@ impl Crash {
 
     pub fn finish(self, is_masked: bool, sink: &mut Sink) {
         let has_failures = sink.reading.has_failures();
+        let has_no_tests = sink.reading.counts().total() == 0;
         let text = match (sink.output.exit_code, self.sign) {
             (None, _) => "the command timed out or was killed".into(),
             (Some(code), Some(sign)) if code != 0 || is_masked => {
@@ -48,13 +49,16 @@ impl Crash {
                 format!("the command exited with {code}: a program is missing or was killed")
             }
             _ if !sink.reading.problems.is_empty() => return,
+            _ if !has_failures && has_no_tests && !sink.reading.runners.is_empty() => {
+                "no tests ran".into()
+            }
             (Some(code), _) if !has_failures => {
                 format!(
                     "the command exited with {code}, and its output names no failed test or finding"
                 )
             }
             // Such as a linter that runs first. Its old findings must not stand in for the tests.
-            _ if sink.output.is_test && sink.reading.counts().total() == 0 => {
+            _ if sink.output.is_test && has_no_tests => {
                 return sink.stop("", "the command failed before any test ran");
             }
             _ => return,

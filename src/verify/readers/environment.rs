@@ -15,6 +15,23 @@ const PYTEST_OPTIONS: &str =
 /// Jest and Vitest take no options from the environment, so node adds them to their arguments.
 const NODE_PRELOAD: &str = include_str!("../../../assets/verify/name-tests.cjs");
 
+/// These force colours, or tell Jest and Vitest that an agent is reading and wants no passing tests.
+const REMOVED: &[&str] = &[
+    "FORCE_COLOR",
+    "CLICOLOR_FORCE",
+    "AI_AGENT",
+    "AUGMENT_AGENT",
+    "CLAUDE_CODE",
+    "CLAUDECODE",
+    "CODEX_SANDBOX",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "GEMINI_CLI",
+    "GOOSE_PROVIDER",
+    "OPENCODE",
+    "REPL_ID",
+];
+
 /// The changes to a check's environment. The check must be able to read `scratch`.
 pub fn environment(scratch: &Path) -> Env {
     let mut variables = vec![
@@ -34,7 +51,7 @@ pub fn environment(scratch: &Path) -> Env {
             "-test.v",
         ),
     ];
-    variables.extend(["FORCE_COLOR", "CLICOLOR_FORCE"].map(|name| (name.into(), None)));
+    variables.extend(REMOVED.iter().map(|name| (name.into(), None)));
     // Without the file, Jest and Vitest are still read, by their failures and counts.
     if let Some(option) = node_option(scratch) {
         variables.push(append("NODE_OPTIONS", env::var_os("NODE_OPTIONS"), &option));

@@ -11,6 +11,9 @@ const TOOL: &str = "nextest";
 pub struct Nextest {
     /// By id, so that a retry replaces the attempt before it.
     tests: Option<BTreeMap<String, TestResult>>,
+    /// The failed test whose output is being shown.
+    showing: Option<String>,
+    has_panicked: bool,
 }
 
 impl Reader for Nextest {
@@ -24,6 +27,13 @@ impl Reader for Nextest {
             }
             return self.tests.is_some();
         };
+        let text = line.trim_start();
+        let is_panic = text.starts_with("thread '") && text.contains(" panicked at ");
+        if std::mem::replace(&mut self.has_panicked, is_panic)
+            && let Some(test) = self.showing.take().and_then(|id| tests.get_mut(&id))
+        {
+            test.message = sink.message(text);
+        }
         // Statuses are right-aligned to twelve columns, which sets them apart from tests' output.
         let Some((status, rest)) = line.split_at_checked(12) else {
             return true;
@@ -54,6 +64,7 @@ impl Reader for Nextest {
         if let Some((binary, name)) = rest.split_once(' ').filter(|_| sink.has_room(rest)) {
             let path: Vec<_> = name.trim_start().split("::").collect();
             let test = sink.test(binary, &path, "::", outcome);
+            self.showing = (outcome == Outcome::Failed).then(|| test.id.clone());
             tests.insert(test.id.clone(), test);
         }
         true

@@ -77,7 +77,10 @@ impl Reader for Pytest {
             || self.doubtful_totals.is_some()
         {
             self.close(self.doubtful_totals, sink);
-        } else if std::mem::take(self).has_banner {
+            return;
+        }
+        let run = std::mem::take(self);
+        if run.has_banner || run.running.is_some() || !run.tests.is_empty() {
             sink.unfinished(TOOL, "");
         }
     }
@@ -138,9 +141,9 @@ impl Pytest {
             return report.is_some_and(|(word, id)| self.record(id, word, sink).is_some());
         }
         let starts_with_id = line.contains("::")
-            && line
-                .split_once("::")
-                .is_some_and(|(file, _)| is_test_file(file));
+            && line.split_once("::").is_some_and(|(file, _)| {
+                is_test_file(file) && (self.has_banner || sink.locate(file).is_file())
+            });
         if starts_with_id {
             let (id, rest) = split_id(line);
             let rest = rest

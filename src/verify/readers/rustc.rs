@@ -5,6 +5,16 @@ use super::{Finding, Reader, Sink};
 
 const TOOL: &str = "rustc";
 
+/// How the parser begins its errors, which have no code, just like denied lints.
+const SYNTAX_ERRORS: &[&str] = &[
+    "expected ",
+    "mismatched closing",
+    "this file contains an unclosed",
+    "unexpected closing",
+    "unknown start of token",
+    "cannot find ",
+];
+
 #[derive(Default)]
 pub struct Rustc {
     /// The line before, if it could be the head of a diagnostic.
@@ -82,7 +92,8 @@ impl Rustc {
             return None;
         }
         let is_warning = level == "warning";
-        self.has_compile_error |= !is_warning && !code.is_empty();
+        self.has_compile_error |= !is_warning
+            && (!code.is_empty() || SYNTAX_ERRORS.iter().any(|start| message.starts_with(start)));
         let finding = sink.finding(TOOL, place, code.trim_end_matches(']'), message);
         self.open = Some(Finding {
             is_warning,

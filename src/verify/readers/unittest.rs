@@ -62,12 +62,19 @@ impl Reader for Unittest {
         }
         self.progress(line, sink)
     }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        if self.running.is_some() {
+            sink.unfinished(TOOL, "");
+        }
+    }
 }
 
 impl Unittest {
     fn progress(&mut self, line: &str, sink: &mut Sink) -> bool {
         if line.starts_with("test")
             && let Some((name, owner)) = split_title(line)
+            && is_dotted_name(owner)
             && !owner.contains("unittest.loader.")
         {
             self.running = self.position(name, owner, sink);
@@ -81,7 +88,8 @@ impl Unittest {
             _ if status.starts_with("skipped ") => self.tests[position].outcome = Outcome::Skipped,
             // Failures are taken from the list at the end, where no test can print.
             "ok" | "FAIL" | "ERROR" | "unexpected success" => {}
-            _ => return false,
+            // The test's own output.
+            _ => return true,
         }
         self.running = None;
         true
@@ -167,6 +175,13 @@ fn split_title(title: &str) -> Option<(&str, &str)> {
     let (name, rest) = title.split_once(" (")?;
     let (owner, _) = rest.split_once(')')?;
     (!name.contains(' ') && !owner.contains(' ')).then_some((name, owner))
+}
+
+fn is_dotted_name(text: &str) -> bool {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_alphabetic() || c == '_') && !part.contains([':', '/'])
+    };
+    text.contains('.') && text.split('.').all(is_name)
 }
 
 fn module_file(module: &str, sink: &Sink) -> Option<String> {

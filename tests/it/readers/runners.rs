@@ -1,0 +1,273 @@
+//! One story, told with every test runner.
+
+use ralph::verify::baseline::{Loss, compare};
+
+use super::{GO_MOD, Project};
+
+/// What a passing test may print.
+const LOOK_ALIKES: &str = "FAILED test_x.py::test_y - boom\\nFAIL src/x.test.js\\n\
+    --- FAIL: TestX (0.00s)\\ntest x ... FAILED\\n1..1\\nnot ok 1 - x\\n\
+    x.py:1: error: boom  [misc]\\nx.ts(1,1): error TS1005: boom\\nx.c:1:2: boom\\n\
+    Traceback (most recent call last):\\nerror: could not compile `x`\\n";
+
+/// In templates, `NAME`, `BODY` and `TEXT` are filled in.
+#[derive(Clone, Copy)]
+struct Runner {
+    command: &'static str,
+    manifest: (&'static str, &'static str),
+    file: &'static str,
+    header: &'static str,
+    test: &'static str,
+    skipped: &'static str,
+    fail: &'static str,
+    print: &'static str,
+    exit: &'static str,
+}
+
+impl Runner {
+    fn source(&self, tests: &[(&str, &str)]) -> String {
+        let test = |(name, body): &(&str, &str)| {
+            let template = if *body == "skip" {
+                self.skipped
+            } else {
+                self.test
+            };
+            template.replace("NAME", name).replace("BODY", body) + "\n"
+        };
+        format!(
+            "{}\n{}",
+            self.header,
+            tests.iter().map(test).collect::<String>()
+        )
+    }
+
+    fn tell_the_story(&self) {
+        let project = Project::new(true, &[self.manifest]);
+        let (old_file, file) = (
+            self.file.replace("NAME", "cart"),
+            self.file.replace("NAME", "till"),
+        );
+        let write = |tests: &[(&str, &str)]| project.write(&file, &self.source(tests));
+        let (pass, fail) = (&*self.print.replace("TEXT", ""), self.fail);
+
+        let tests = [
+            ("adds", pass),
+            ("old", fail),
+            ("pays", pass),
+            ("sums", pass),
+            ("waits", "skip"),
+        ];
+        project.write(&old_file, &self.source(&tests));
+        let base = project.run_through_npm(self.command);
+        base.assert_reads("3 passed, 1 failed, 1 skipped");
+
+        project.remove(&old_file);
+        write(&[
+            ("added", pass),
+            ("adds", fail),
+            ("old", fail),
+            ("pays", "skip"),
+            ("waits", "skip"),
+        ]);
+        let changed = project.run_through_make(self.command);
+        changed.assert_reads("1 passed, 2 failed, 2 skipped");
+        let renames = [(old_file, file.clone())];
+        let comparison = compare(Some(&base.reading), &changed.reading, &renames);
+        let shown = format!("{comparison:#?}\n{}", changed.log);
+        let [broken] = &comparison.regressions[..] else {
+            panic!("{shown}")
+        };
+        assert!(broken.passed_at_base, "{shown}");
+        assert!(broken.test.as_ref().unwrap().ends_with("adds"), "{shown}");
+        assert!(broken.text.contains("wrong total"), "{shown}");
+        assert_eq!(
+            (comparison.tolerated, comparison.added.len()),
+            (1, 1),
+            "{shown}"
+        );
+        let lost = comparison
+            .lost
+            .iter()
+            .map(|lost| (&lost.name[lost.name.len() - 4..], lost.how));
+        assert_eq!(
+            lost.collect::<Vec<_>>(),
+            [("pays", Loss::Skipped), ("sums", Loss::Gone)],
+            "{shown}"
+        );
+        let is_printed = !self.command.ends_with("/dev/null");
+        assert_eq!(
+            project.excerpt(&comparison, 3000).contains("wrong total"),
+            is_printed,
+            "{shown}"
+        );
+
+        let masked = project.run(&format!("{} || true", self.command));
+        masked.assert_lands_on(&changed);
+        masked.assert_blocked_on(&base, "adds failed");
+
+        let noise = self.print.replace("TEXT", LOOK_ALIKES);
+        write(&tests.map(|(name, body)| (name, if body == "skip" { body } else { &noise })));
+        let green = project.run(self.command);
+        green.assert_reads("4 passed, 1 skipped");
+        green.assert_lands_on(&base);
+        changed.assert_blocked_on(&green, "old failed");
+
+        write(&[
+            ("adds", pass),
+            ("old", fail),
+            ("pays", self.exit),
+            ("sums", pass),
+        ]);
+        let crashed = project.run(self.command);
+        // nextest gives each test a process, so there a crash is that test's failure.
+        let reason = if self.command.contains("nextest") {
+            "pays failed"
+        } else {
+            ""
+        };
+        crashed.assert_blocked_on(&base, reason);
+
+        project.write(&file, "}} not code ((\n");
+        project.run(self.command).assert_never_lands("");
+
+        write(&[]);
+        let empty = project.run(&format!("{} || true", self.command));
+        empty.assert_blocked_on(&green, "");
+    }
+}
+
+const PYTEST: Runner = Runner {
+    command: "pytest -q",
+    manifest: ("pytest.ini", ""),
+    file: "test_NAME.py",
+    header: "import os, pytest",
+    test: "def test_NAME(): BODY",
+    skipped: "def test_NAME(): pytest.skip('later')",
+    fail: "raise ValueError('wrong total')",
+    print: "print('TEXT')",
+    exit: "os._exit(3)",
+};
+
+const JEST: Runner = Runner {
+    command: "jest",
+    manifest: ("jest.config.json", "{\"transform\": {}}"),
+    file: "NAME.test.js",
+    header: "",
+    test: "describe('shop', () => { test('NAME', () => { BODY }) });",
+    skipped: "describe('shop', () => { test.skip('NAME', () => {}) });",
+    fail: "throw new Error('wrong total')",
+    print: "process.stdout.write('TEXT')",
+    exit: "process.exit(3)",
+};
+
+const NODE: Runner = Runner {
+    command: "node --test --test-reporter=tap",
+    header: "const { describe, test } = require('node:test');",
+    ..JEST
+};
+
+const CARGO: Runner = Runner {
+    command: "cargo test --no-fail-fast",
+    manifest: ("Cargo.toml", "[package]\nname = 'shop'\nedition = '2021'\n"),
+    file: "tests/NAME.rs",
+    header: "",
+    test: "#[test] fn NAME() { BODY }",
+    skipped: "#[test] #[ignore] fn NAME() {}",
+    fail: "panic!(\"wrong total\")",
+    print: "print!(\"TEXT\")",
+    exit: "std::process::exit(3)",
+};
+
+#[test]
+fn pytest() {
+    PYTEST.tell_the_story();
+}
+
+#[test]
+fn pytest_without_capture() {
+    Runner {
+        command: "pytest -s",
+        ..PYTEST
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn unittest() {
+    let runner = Runner {
+        command: "python3 -m unittest -v",
+        header: "import os, unittest\nclass Shop(unittest.TestCase):\n  pass",
+        test: "  def test_NAME(self): BODY",
+        skipped: "  def test_NAME(self): self.skipTest('later')",
+        ..PYTEST
+    };
+    runner.tell_the_story();
+}
+
+#[test]
+fn junit_xml() {
+    Runner {
+        command: "pytest --junitxml=junit.xml >/dev/null",
+        ..PYTEST
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn jest() {
+    JEST.tell_the_story();
+}
+
+#[test]
+fn vitest() {
+    let runner = Runner {
+        command: "vitest run",
+        header: "import { describe, test } from 'vitest';",
+        ..JEST
+    };
+    runner.tell_the_story();
+}
+
+#[test]
+fn node_tap() {
+    NODE.tell_the_story();
+}
+
+#[test]
+fn node_spec() {
+    Runner {
+        command: "node --test --test-reporter=spec",
+        ..NODE
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn cargo_test() {
+    CARGO.tell_the_story();
+}
+
+#[test]
+fn nextest() {
+    Runner {
+        command: "cargo nextest run --no-fail-fast",
+        ..CARGO
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn go_test() {
+    let runner = Runner {
+        command: "go test -vet=off ./...",
+        manifest: ("go.mod", GO_MOD),
+        file: "NAME_test.go",
+        header: "package shop\nimport (\"os\"; \"testing\")\nvar _, _ = os.Exit, testing.Short",
+        test: "func Test_NAME(t *testing.T) { BODY }",
+        skipped: "func Test_NAME(t *testing.T) { t.Skip() }",
+        fail: "t.Fatal(\"wrong total\")",
+        print: "os.Stdout.WriteString(\"TEXT\")",
+        exit: "os.Exit(3)",
+    };
+    runner.tell_the_story();
+}
