@@ -247,7 +247,11 @@ fn references(source: &Source, record: &Node) -> Result<Vec<Reference>> {
             None if item.is_scalar() => {}
             None => {
                 let message = "a dependency must be the id or the title of a task";
-                return Err(source.error(item.span.clone(), message, "put a title in quotes"));
+                return Err(source.error(
+                    item.span.clone(),
+                    message,
+                    "list plain ids, and put a title in quotes",
+                ));
             }
         }
     }

@@ -89,6 +89,12 @@ pub fn mark(source: &Source, record: &Node, warnings: &mut Vec<String>) -> Mark 
     Mark::Open
 }
 
+/// Whether a word can be copied into another record without quoting.
+fn is_plain(word: &str) -> bool {
+    let is_safe = |c: char| c.is_alphanumeric() || c > '\u{7f}' || c == ' ';
+    word.len() < 32 && word.chars().all(is_safe)
+}
+
 /// How this file says "done".
 pub struct Habits<'n> {
     source: &'n Source<'n>,
@@ -100,24 +106,15 @@ pub struct Habits<'n> {
 impl<'n> Habits<'n> {
     pub fn of(
         source: &'n Source,
-        records: impl Iterator<Item = &'n Node<'n>> + Clone,
+        mut records: impl Iterator<Item = &'n Node<'n>> + Clone,
     ) -> Habits<'n> {
-        // A word is copied into other records, so it must need no quoting.
-        let is_plain = |word: &&str| {
-            word.len() < 32
-                && word
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || c > '\u{7f}' || c == ' ')
-        };
         let mut statuses = records
             .clone()
             .filter_map(|record| record.text_of(STATUSES))
-            .filter(is_plain);
+            .filter(|word| is_plain(word));
         Habits {
             source,
-            marker: records
-                .filter_map(Marker::of)
-                .find(|marker| marker.entry().key_span.len() < 32),
+            marker: records.find_map(Marker::of),
             done_status: statuses.find(|word| words::status(word) == Mark::Done),
         }
     }
@@ -149,10 +146,11 @@ impl<'n> Habits<'n> {
         };
         let (key, value) = match own.or(self.marker.filter(|marker| is_free(&marker.entry().name)))
         {
-            Some(model) => (
-                model.entry().key(&self.source.text),
-                self.done_value(model, style),
-            ),
+            Some(model) => {
+                let (key, name) = (model.entry().key(&self.source.text), &*model.entry().name);
+                let key = if is_plain(key) { key } else { name };
+                (key, self.done_value(model, style))
+            }
             None => {
                 let key = std::iter::once(&usual)
                     .chain(FLAGS)
@@ -191,7 +189,7 @@ impl<'n> Habits<'n> {
         if style == Style::YamlBlock {
             let line = self.source.line_around(last.key_span.start);
             let lead = &before_key[line.start..];
-            let indent = " ".repeat(lead.len() - lead.trim_start_matches([' ', '-']).len());
+            let indent = " ".repeat(lead.len() - lead.trim_start_matches([' ', '\t', '-']).len());
             let line_break = self.source.line_break(end);
             let entry = format!("{line_break}{indent}{key}: {value}");
             return Some(Edit::insert(self.source.line_around(end).end, entry));

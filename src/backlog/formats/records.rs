@@ -19,6 +19,7 @@ const GROUP_LISTS: &[&str] = &[
     "sprints",
     "groups",
     "sections",
+    "categories",
 ];
 const LISTS: &[&[&str]] = &[
     STORY_LISTS,
@@ -44,6 +45,7 @@ const PROJECT_FIELDS: &[&str] = &[
     "goals",
     "nongoals",
 ];
+
 /// A record and what the lists around it say of it.
 pub struct Record<'n> {
     pub node: &'n Node<'n>,
@@ -94,6 +96,13 @@ fn members<'n>(list: &'n Node<'n>) -> impl Iterator<Item = (Option<&'n Entry<'n>
     let entries = if is_keyed { list.entries() } else { &[] };
     (items.iter().map(|item| (None, item)))
         .chain(entries.iter().map(|entry| (Some(entry), &entry.node)))
+}
+
+/// False for a list that may be a detail of one task, such as its `items` or `requirements`.
+fn surely_lists_tasks(list: &Entry) -> bool {
+    list.name == "tasks"
+        || STORY_LISTS.contains(&&*list.name)
+        || members(&list.node).any(|(_, node)| Marker::of(node).is_some())
 }
 
 impl<'n> Found<'n> {
@@ -147,16 +156,25 @@ impl<'n> Found<'n> {
             self.push(source, root, None)
         } else {
             self.holders.push(root);
-            Ok(())
+            // Under any other key, only records with a flag such as `passes` are tasks.
+            let is_task = |node: &Node| has_label(node) && node.has(marker::FLAGS);
+            let lists = root.entries().iter();
+            lists
+                .filter(|list| members(&list.node).any(|(_, node)| is_task(node)))
+                .try_for_each(|list| self.add_list(source, &list.node, &list.name))
         }
     }
 
     fn add_list(&mut self, source: &Source, list: &'n Node<'n>, name: &str) -> Result<()> {
         let holds_groups = GROUP_LISTS.contains(&name);
         for (keyed, node) in members(list) {
-            let may_be_group =
-                holds_groups || (!STORY_LISTS.contains(&name) && Marker::of(node).is_none());
-            match list_in(node).filter(|_| may_be_group) {
+            let is_group = |inner: &&Entry| {
+                holds_groups
+                    || (!STORY_LISTS.contains(&name)
+                        && Marker::of(node).is_none()
+                        && (name != "tasks" || surely_lists_tasks(inner)))
+            };
+            match list_in(node).filter(is_group) {
                 Some(inner) => {
                     self.phase += i64::from(name == "phases");
                     self.add_list(source, &inner.node, &inner.name)?;

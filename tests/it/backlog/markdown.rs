@@ -143,6 +143,34 @@ fn spec_kit_story_headings_are_no_tasks() {
 }
 
 #[test]
+fn a_parallel_mark_is_read_where_people_put_it() {
+    for (text, is_mark) in [
+        ("[P] T002 B", true),
+        ("**T002** **[P]** B", true),
+        ("T002 [US1][P] B", true),
+        ("T002 B [P]", true),
+        ("T002 Bind the [P] key", false),
+    ] {
+        let backlog = parse("tasks.md", &format!("- [ ] T001 [P] A\n- [ ] {text}\n"));
+        assert_eq!(ids(&backlog), ["T001", "T002"]);
+        assert_eq!(waits(&backlog)[1].is_empty(), is_mark, "{text}");
+        assert_eq!(backlog.tasks[1].title.contains("[P]"), !is_mark, "{text}");
+    }
+}
+
+#[test]
+fn a_story_id_may_follow_a_number_or_the_word_story() {
+    let text = "## 3.1 US-1: A\n## User Story US-2: B\n## Story: US-3 C\n## Notes on US-1\n";
+    assert_eq!(ids(&parse("PRD.md", text)), ["US-1", "US-2", "US-3"]);
+}
+
+#[test]
+fn a_heading_that_groups_stories_is_none() {
+    let text = "## SHOP-1: All\n### US-1: Group\n#### US-1.1: A\n### US-2: B\n#### US-20: C\n";
+    assert_eq!(ids(&parse("PRD.md", text)), ["US-1.1", "US-2", "US-20"]);
+}
+
+#[test]
 fn only_phase_headings_order_a_plain_checklist() {
     let list = |name: &str| {
         parse(
@@ -203,6 +231,28 @@ fn sample_data_is_not_taken_for_tasks() {
 fn an_unclosed_fence_that_hides_boxes_warns() {
     let backlog = parse("PRD.md", "- [ ] A\n\n```sh\nmake\n\n- [ ] B\n");
     assert!(backlog.warnings[0].starts_with("PRD.md:3: this code fence is never closed"));
+}
+
+#[test]
+fn a_box_that_is_no_task_warns() {
+    for (line, warns) in [
+        ("[ ] B", true),
+        ("> - [ ] B", true),
+        ("\u{1b}[32m- [x] B", true),
+        ("- [!] B", true),
+        ("- [P] B", false),
+        ("- `[ ]` means open", false),
+    ] {
+        let backlog = parse("PRD.md", &format!("- [ ] A\n\n{line}\n"));
+        assert_eq!(ids(&backlog), ["a"]);
+        assert_eq!(backlog.warnings.len(), usize::from(warns), "{line}");
+    }
+}
+
+#[test]
+fn a_rule_under_a_storys_text_makes_no_heading() {
+    let backlog = parse("PRD.md", "### US-1: A\nLists tea.\n---\n### US-2: B\n");
+    assert_eq!(backlog.tasks[0].description, "Lists tea.");
 }
 
 #[test]

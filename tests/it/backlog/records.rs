@@ -93,6 +93,9 @@ fn the_list_is_found_in_every_usual_wrapper() {
             r#"{{"phases": [{{"name": "1", "items": [{a}]}}, {{"items": []}}, {{"items": [{b}]}}]}}"#
         ),
         format!(r#"{{"old": {{"tasks": [{b}]}}, "master": {{"tasks": [{a}, {b}]}}}}"#),
+        format!(r#"{{"core": [{a}], "links": [{{"name": "Docs"}}], "ui": [{b}]}}"#),
+        format!(r#"{{"categories": [{{"name": "UI", "features": [{a}, {b}]}}]}}"#),
+        format!(r#"{{"tasks": [{{"title": "A", "items": [{{"name": "Part"}}]}}, {b}]}}"#),
         format!(r#"{{"only": {{"tasks": [{a}, {b}]}}}}"#),
         format!(r#"{{"tasks": {{"a": {a}, "b": {b}}}}}"#),
     ] {

@@ -50,6 +50,7 @@ const SHAPES: &[Shape] = &[
             "  -\n      title: T@\n      steps: [\n        a, # ¤\n      ]\n«|      completed: true\n»",
             "  - title: T@\n    notes:\n«|    completed: true\n»",
             "  - {title: \"T@ ¤\", steps: []«|, completed: true»}\n",
+            "  -\ttitle: T@\n«|    completed: true\n»",
             "  - <<: *base\n    title: T@\n«|    completed: true\n»",
             "  - title: T@\n    completed: «*no|true»\n",
             "  - title: T@\n    status: '«TODO|DONE»'\n",
@@ -74,6 +75,10 @@ const SHAPES: &[Shape] = &[
             "### US-@: T\n«|- [x] Done\n\n»Prose ¤\n",
             "### US-@: T\n«|- [x] Done\n»\nAcceptance criteria:\n- ¤\n",
             "\nUS-@: T\n---\n«|- [x] Done\n»\nProse\n\n## Other\n",
+            "### US-@: T\n«|- [x] Done\n\n»Prose\n---\n",
+            "### US-@: T\n«|- [x] Done\n\n»Notes\n=====\n",
+            "\n#US-@: T\n---\n«|- [x] Done\n»\n",
+            "### US-@: T\n«|- [x] Done\n»\n    # A comment in code\n",
             "### [« |x»] US-@: T\n- [ ] Part\n",
         ],
         tail: "",
@@ -264,4 +269,10 @@ fn a_file_without_markers_gets_its_formats_usual_one() {
         ticked("t.yaml", "- {title: A, status: Open}"),
         "- {title: A, status: Done}"
     );
+}
+
+#[test]
+fn a_key_that_needs_quotes_is_not_copied() {
+    let backlog = parse("t.yaml", "- {title: A, 'done: ': true}\n- title: B\n");
+    assert!(backlog.ticked([1]).ends_with(b"- title: B\n  done: true\n"));
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::body;
+use super::ids::{is_spec_kit_id, is_story_id, split_id};
 use super::outline::{Kind, Line, Outline};
-use super::stories::{self, is_spec_kit_id};
 use crate::backlog::Mark;
 use crate::backlog::draft::{Draft, Edit, Listing, Reference, ReferenceKind};
 use crate::backlog::words::{clip, fold};
@@ -13,6 +13,7 @@ pub fn read(outline: &Outline) -> Result<Listing> {
     let (phases, letter) = (outline.phases(), outline.tick_letter());
     let mut drafts: Vec<Draft> = Vec::new();
     let mut parallel_marks = Vec::new();
+    let mut warnings = Vec::new();
     let mut section = "";
     let mut next = 0;
     while let Some(line) = outline.lines.get(next) {
@@ -30,6 +31,10 @@ pub fn read(outline: &Outline) -> Result<Listing> {
             .as_ref()
             .filter(|_| line.kind == Kind::Item && !line.body.is_empty())
         else {
+            if is_near_miss(line) {
+                let message = "this is no task; write one as `- [ ] Do this`";
+                warnings.push(outline.source.warning(line.at, message));
+            }
             continue;
         };
         outline.source.check_count(drafts.len(), line.at)?;
@@ -73,8 +78,18 @@ pub fn read(outline: &Outline) -> Result<Listing> {
     }
     Ok(Listing {
         drafts,
+        warnings,
         ..Listing::default()
     })
+}
+
+/// A box that has no bullet, has something before it, or holds an unknown mark.
+fn is_near_miss(line: &Line) -> bool {
+    let start = &line.text[..line.text.floor_char_boundary(12)];
+    let has_box = ["[ ] ", "[x] ", "[X] "].iter().any(|it| start.contains(it));
+    let has_odd_mark =
+        matches!(line.body.as_bytes(), [b'[', mark, b']', b' ', ..] if mark.is_ascii_punctuation());
+    line.kind != Kind::Code && !start.contains('`') && (has_box || has_odd_mark)
 }
 
 /// A heading that tells an agent nothing about the tasks under it.
@@ -108,25 +123,21 @@ fn nested_count(item: &Line, after: &[Line]) -> usize {
 
 /// Reads `T012 [P] Add the model (depends on T003)`. Returns whether it is marked `[P]`.
 fn read_title(line: &Line, draft: &mut Draft) -> bool {
-    let mut title = line.body;
-    if let Some((id, rest)) = stories::split_id(title) {
+    let unmarked = without_parallel_mark(line.body);
+    let mut title = unmarked.as_deref().unwrap_or(line.body);
+    if let Some((id, rest)) = split_id(title) {
         // "UTF-8 support" starts with no id, but "API-8: support" and "API-008 support" do.
         let after = &title[title.find(id).unwrap_or(0) + id.len()..];
         let is_set_off =
             after.starts_with([':', ']']) || after.starts_with("**") || after.starts_with(" - ");
         if !rest.is_empty()
-            && (is_set_off || is_spec_kit_id(id) || id.contains("-0") || stories::is_story_id(id))
+            && (is_set_off || is_spec_kit_id(id) || id.contains("-0") || is_story_id(id))
         {
             draft.task.id = id.into();
             title = rest;
         }
     }
-    let mut tags = title.split(' ').take_while(|word| word.starts_with('['));
-    let is_parallel = tags.any(|tag| tag.starts_with("[P]"));
-    draft.task.title = match is_parallel {
-        true => title.replacen("[P]", "", 1),
-        false => title.into(),
-    };
+    draft.task.title = title.into();
     if draft.task.title.matches("**").count() % 2 == 1 && line.body.starts_with("**") {
         draft.task.title = draft.task.title.replacen("**", "", 1);
     }
@@ -145,7 +156,20 @@ fn read_title(line: &Line, draft: &mut Draft) -> bool {
             kind: ReferenceKind::Remark,
         });
     }
-    is_parallel
+    unmarked.is_some()
+}
+
+/// The text less its `[P]`, which stands among the leading id and tags or at the very end.
+fn without_parallel_mark(text: &str) -> Option<String> {
+    let marks = ["**[P]**", "[P]"];
+    let (before, after) = marks.iter().find_map(|mark| text.split_once(mark))?;
+    let is_tag = |word: &str| word.trim_start_matches('*').starts_with('[');
+    let mut lead = before.split_whitespace();
+    let is_mark = after.is_empty()
+        || lead.all(|word| {
+            is_tag(word) || split_id(word).is_some() || !word.contains(char::is_alphabetic)
+        });
+    is_mark.then(|| format!("{before}{after}"))
 }
 
 /// Tasks run one after another, except that neighbours marked `[P]` in one phase run together.

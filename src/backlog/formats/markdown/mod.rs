@@ -3,6 +3,7 @@
 mod body;
 mod checklist;
 mod fenced;
+mod ids;
 mod outline;
 mod stories;
 

@@ -7,8 +7,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::Result;
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 
+use super::ids::split_id;
 use crate::backlog::Mark;
 use crate::backlog::source::Source;
 use crate::backlog::words::fold;
@@ -69,6 +70,12 @@ impl Line<'_> {
         }
     }
 
+    /// A heading whose level is given by the next line.
+    pub fn is_underlined(&self) -> bool {
+        let after_hashes = self.text.trim_start_matches('#');
+        self.level().is_some() && after_hashes.starts_with(|c: char| !c.is_whitespace())
+    }
+
     /// A thematic break, or the line under a heading.
     pub fn is_rule(&self) -> bool {
         self.kind != Kind::Code
@@ -117,6 +124,11 @@ impl<'a> Outline<'a> {
                 '\t' => column + 4 - column % 4,
                 _ => column + 1,
             });
+            // So far in, it is a heading only below a bullet, and a tick may add a bullet.
+            let kind = match kind {
+                Kind::Heading(_) if indent >= 4 => Kind::Prose,
+                kind => kind,
+            };
             let follows_gap = std::mem::take(&mut follows_gap);
             lines.push(classify(Line {
                 at,
@@ -203,7 +215,7 @@ fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
     }
     let text = &*text;
     let (mut regions, mut fences) = (Vec::<Region>::new(), Vec::<Fence>::new());
-    let (mut depth, mut in_fence) = (0, false);
+    let (mut depth, mut in_fence, mut uses_hashes) = (0, false, false);
     for (event, span) in Parser::new(text).into_offset_iter() {
         let covered = regions.last().map_or(0, |(region, _)| region.end);
         match event {
@@ -218,7 +230,11 @@ fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
                 let is_front_matter = span.start < 8
                     && text.starts_with("---")
                     && !text[span.start..].starts_with('#');
-                if !is_front_matter && text[span.clone()].lines().count() <= 2 {
+                let mut lines = text[span.clone()].lines().map(str::trim);
+                let (title, underline) = (lines.next().unwrap_or_default(), lines.next());
+                let is_rule = uses_hashes && underline == Some("---") && split_id(title).is_none();
+                uses_hashes |= underline.is_none() && level > HeadingLevel::H1;
+                if !is_front_matter && !is_rule && lines.next().is_none() {
                     regions.push((span.start..first.end, Some(Kind::Heading(level as u8))));
                 }
             }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::body;
+use super::ids::{is_spec_kit_id, is_story_id, series, split_heading, split_id};
 use super::outline::{Line, Outline};
 use crate::backlog::Mark;
 use crate::backlog::draft::{Draft, Edit, Listing};
@@ -16,41 +17,6 @@ const ADDED_BOX: &str = "Done";
 const NOT_STORIES: &[&str] = &[
     "PRD", "FR", "NFR", "AC", "ADR", "RFC", "UTF", "SHA", "ISO", "PHASE", "EPIC", "SPRINT",
 ];
-
-/// Splits `US-001: Title`, `**API-2.1** Title` or `[T004] Title` into the id and the title.
-pub fn split_id(text: &str) -> Option<(&str, &str)> {
-    let text = text.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '`');
-    let length = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let id = text[..length.unwrap_or(text.len())].trim_end_matches(['.', '-', '_']);
-    let number = id.trim_end_matches(|c: char| c.is_ascii_lowercase());
-    let prefix = number.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let is_id = id.len() <= number.len() + 1
-        && prefix.len() < number.len()
-        && prefix.starts_with(|c: char| c.is_ascii_alphabetic())
-        && (is_story_id(id) || !prefix.contains(|c: char| c.is_ascii_lowercase()));
-    let rest = &text[id.len()..];
-    let rest = rest.strip_prefix("**").unwrap_or(rest);
-    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "]:：.-–—|".contains(c));
-    is_id.then_some((id, rest))
-}
-
-/// The letters that an id starts with.
-fn series(id: &str) -> &str {
-    id.split(|c: char| !c.is_ascii_alphabetic())
-        .next()
-        .unwrap_or(id)
-}
-
-pub fn is_story_id(id: &str) -> bool {
-    ["US", "STORY"]
-        .iter()
-        .any(|name| series(id).eq_ignore_ascii_case(name))
-}
-
-pub fn is_spec_kit_id(id: &str) -> bool {
-    let digits = id.strip_prefix('T').and_then(|rest| rest.get(..3));
-    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-}
 
 struct Story<'a> {
     id: &'a str,
@@ -65,7 +31,7 @@ pub fn read(outline: &Outline) -> Result<Listing> {
     for story in stories(&outline.lines) {
         let lines = &outline.lines[story.lines.clone()];
         let heading = &lines[0];
-        let is_underlined = !heading.text.starts_with('#') && lines.len() > 1;
+        let is_underlined = heading.is_underlined() && lines.len() > 1;
         let (head, below) = lines.split_at(1 + usize::from(is_underlined));
         outline.source.check_count(drafts.len(), heading.at)?;
         let mut draft = Draft {
@@ -99,7 +65,7 @@ pub fn read(outline: &Outline) -> Result<Listing> {
             draft.tick.push(add_box(
                 outline,
                 &head[head.len() - 1],
-                below.first(),
+                outline.lines.get(story.lines.start + head.len()),
                 letter,
             ));
         } else {
@@ -125,7 +91,9 @@ fn add_box(outline: &Outline, heading: &Line, next: Option<&Line>, letter: &str)
     let end = source.line_around(heading.at).end;
     let line_break = source.line_break(heading.at);
     // Without a blank line, the text below would become part of the item.
-    let gap = if next.is_some_and(|line| !line.follows_gap) {
+    let gap = if next
+        .is_some_and(|line| !line.follows_gap && (line.level().is_none() || line.is_underlined()))
+    {
         line_break
     } else {
         ""
@@ -141,7 +109,7 @@ fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
         let Some(level) = line.level() else { continue };
         let is_inside = open.is_some_and(|outer| level > outer);
         let outer_is_story = is_inside && stories.last().is_some_and(|story| is_story_id(story.id));
-        let numbered = split_id(line.body).filter(|(id, _)| {
+        let numbered = split_heading(line.body).filter(|(id, _)| {
             is_story_id(id)
                 || (id.contains('-') && !outer_is_story && !NOT_STORIES.contains(&series(id)))
         });
@@ -150,8 +118,11 @@ fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
         }
         if let Some(story) = stories.last_mut().filter(|_| open.is_some()) {
             story.lines.end = index;
-            // A heading that only groups stories is none itself.
-            if is_inside && !has_boxes(&lines[story.lines.clone()]) {
+            // A heading that only groups stories, as `US-1` does `US-1.1`, is none itself.
+            let part = numbered.and_then(|(id, _)| id.strip_prefix(story.id));
+            let is_part = part.is_some_and(|part| part.starts_with(|c: char| !c.is_ascii_digit()));
+            if is_inside && (is_part || !outer_is_story) && !has_boxes(&lines[story.lines.clone()])
+            {
                 stories.pop();
             }
         }
