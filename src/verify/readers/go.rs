@@ -32,6 +32,7 @@ struct Package {
 #[serde(rename_all = "PascalCase")]
 struct Event {
     package: String,
+    test: Option<String>,
     output: String,
 }
 
@@ -43,10 +44,10 @@ impl Reader for Go {
         if let Ok(event) = serde_json::from_str::<Event>(line)
             && (self.json.contains_key(&event.package) || sink.has_room(&event.package))
         {
-            self.json
-                .entry(event.package)
-                .or_default()
-                .line(event.output.trim_end(), sink);
+            let package = self.json.entry(event.package).or_default();
+            // Since Go 1.20 only the event says which of several parallel tests is speaking.
+            package.speaking = event.test;
+            package.line(event.output.trim_end(), sink);
         }
         true
     }
@@ -108,6 +109,7 @@ impl Package {
                 .speaking
                 .take()
                 .and_then(|name| self.started.get_mut(&name))
+            && message.is_empty()
         {
             *message = sink.message(line);
         }
