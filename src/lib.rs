@@ -3,11 +3,14 @@
 //! `docs/architecture.md` describes the modules and which may use which.
 
 pub mod backlog;
-
+pub mod cli;
 pub mod engine;
-
+pub mod git;
+pub mod journal;
 pub mod process;
-
 pub mod project;
-
+pub mod report;
+pub mod run;
+pub mod text;
 pub mod verify;
+pub mod workspace;

@@ -1,8 +1,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if let Some(code) = ralph::process::guard_main() {
-        return code;
-    }
-    ExitCode::SUCCESS
+    ralph::process::guard_main().unwrap_or_else(ralph::cli::main)
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use cancel::Cancel;
+pub use cancel::{Cancel, Cancelled};
 pub use guard::{guard_main, set_guard_program};
 
 /// Changes to the inherited environment, applied in order. `None` removes the variable.

@@ -1,11 +1,23 @@
 //! Decides whether a tree is good enough to land.
 
+mod assess;
 pub mod baseline;
-
 pub mod excerpt;
-
+mod gates;
 pub mod integrity;
-
+mod markers;
+mod pages;
+mod probe;
+mod proof;
 pub mod readers;
-
+mod receipt;
+mod runner;
+mod tampering;
 pub mod visual;
+
+pub use assess::{Assessment, Cleared, Subject, setup_error};
+pub use gates::{Policy, union};
+pub use markers::{Conflicted, note_conflicts, unresolved};
+pub use probe::{Probe, Ran};
+pub use receipt::{Evidence, Failure, Grade, Receipt, fenced, listed};
+pub use runner::Verifier;

@@ -8,5 +8,6 @@ mod readers;
 
 mod project;
 
+mod run;
 mod support;
 mod visual;

@@ -2,3 +2,4 @@
 
 pub mod model_server;
 pub mod tools;
+pub mod world;

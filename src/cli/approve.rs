@@ -1,0 +1,33 @@
+//! `ralph approve`
+
+use anyhow::Result;
+
+use super::shared::{Place, cancel_on_signals};
+use crate::journal::Outcome;
+use crate::report::{Display, Style, say};
+use crate::run;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task's id
+    task: String,
+    #[command(flatten)]
+    place: Place,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let (project, backlog) = args.place.last_run().open()?;
+    let mut display = Display::new(Style::Normal);
+    let branch = run::approve(
+        &project,
+        backlog,
+        &args.task,
+        &cancel_on_signals()?,
+        &mut |record| display.show(record),
+    )?;
+    display.close();
+    say(format!(
+        "It is on {branch}, and its commit records the override."
+    ));
+    Ok(Outcome::Done)
+}

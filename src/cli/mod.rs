@@ -1,0 +1,75 @@
+//! One file for each command: arguments in, exit code out.
+
+mod approve;
+mod clean;
+mod merge;
+mod prd;
+mod reject;
+mod retry;
+mod run;
+mod shared;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::journal::Outcome;
+use crate::process::Cancelled;
+use crate::report::complain;
+use crate::run::Refusal;
+use crate::text;
+
+const EXIT_CODES: &str = "Exit codes: 0 done or passed; 1 work is blocked or a check failed; \
+2 bad usage, input or set-up; 3 stopped by a limit with work left; 130 interrupted.";
+
+/// Works through a task list with a fresh coding agent for each task, checks the work itself, and
+/// lands one verified commit per task.
+#[derive(Parser)]
+#[command(name = "ralph", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Work through the tasks
+    Run(Box<run::Args>),
+    /// Show where each task stands
+    Status(status::Args),
+    /// Reopen a blocked or done task for the next run
+    Retry(retry::Args),
+    /// Land a blocked task's work, recorded as your override
+    Approve(approve::Args),
+    /// Discard a blocked task's work
+    Reject(reject::Args),
+    /// Bring a run's branch into the current one
+    Merge(merge::Args),
+    /// Work with task files
+    Prd(prd::Args),
+    /// Free the disk space of this project's workspaces
+    Clean(clean::Args),
+}
+
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
+        Command::Status(args) => status::run(&args),
+        Command::Retry(args) => retry::run(args),
+        Command::Approve(args) => approve::run(&args),
+        Command::Reject(args) => reject::run(args),
+        Command::Merge(args) => merge::run(&args),
+        Command::Prd(args) => prd::run(&args),
+        Command::Clean(args) => clean::run(&args),
+    };
+    let outcome = result.unwrap_or_else(|error| {
+        complain("error", &text::explain(&error));
+        match () {
+            () if error.is::<Cancelled>() => Outcome::Interrupted,
+            () if error.is::<Refusal>() => Outcome::Blocked,
+            () => Outcome::Failed,
+        }
+    });
+    outcome.exit_code().into()
+}

@@ -1,0 +1,83 @@
+//! What several commands need.
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::journal::Outcome;
+use crate::process::Cancel;
+use crate::run::Target;
+use crate::text;
+
+/// Which project and which task file.
+#[derive(clap::Args, Clone, Default)]
+pub struct Place {
+    /// The task file: JSON, YAML or Markdown [default: found in the usual places]
+    #[arg(long, visible_alias = "yaml", value_name = "FILE")]
+    pub prd: Option<PathBuf>,
+    /// The project, or one package of a monorepo [default: around the current folder]
+    #[arg(long, short, value_name = "DIR")]
+    pub target: Option<PathBuf>,
+}
+
+impl Place {
+    /// For a command that starts something.
+    pub fn target(&self) -> Target {
+        Target {
+            dir: self.target.clone(),
+            file: self.prd.clone(),
+            follows_run: false,
+        }
+    }
+
+    /// For a command that looks back at a run.
+    pub fn last_run(&self) -> Target {
+        Target {
+            follows_run: true,
+            ..self.target()
+        }
+    }
+
+    /// These options as they would be typed, each after a space.
+    pub fn typed(&self) -> String {
+        let options = [("--target", &self.target), ("--prd", &self.prd)].into_iter();
+        let typed = options.filter_map(|(name, path)| {
+            Some(format!(
+                " {name} {}",
+                text::quoted(&path.as_ref()?.to_string_lossy())
+            ))
+        });
+        typed.collect()
+    }
+}
+
+/// A token that Ctrl-C, a closed terminal or `kill` cancels. A second Ctrl-C exits at once, which
+/// loses nothing either.
+pub fn cancel_on_signals() -> Result<Cancel> {
+    let cancel = Cancel::default();
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let token = cancel.clone();
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            if token.is_cancelled() && signal == SIGINT {
+                std::process::exit(Outcome::Interrupted.exit_code().into());
+            }
+            token.cancel();
+        }
+    });
+    Ok(cancel)
+}
+
+/// Asks in the terminal. With nobody there, the answer is no.
+pub fn confirm(question: &str) -> Result<bool> {
+    if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    write!(std::io::stderr(), "{} [y/N] ", text::plain(question))?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

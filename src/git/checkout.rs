@@ -1,0 +1,85 @@
+//! Reads the user's uncommitted files, and moves their checkout when they ask for it.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+
+use super::refs::update_ref;
+use super::{Edit, Git, Oid, Repo, terminated, text_fields};
+
+pub struct Uncommitted {
+    pub path: String,
+    pub is_tracked: bool,
+}
+
+impl Repo {
+    /// Files that differ from `HEAD`, without those that git ignores.
+    pub fn uncommitted(&self) -> Result<Vec<Uncommitted>> {
+        let output = self
+            .git(&["status", "--porcelain", "-z", "--no-renames"])
+            .args(["--untracked-files=all", "--ignore-submodules=all"])
+            .bytes()?;
+        // A path that ends with a slash is a nested repository.
+        let entries = text_fields(&output).filter(|entry| !entry.ends_with('/'));
+        Ok(entries
+            .map(|entry| Uncommitted {
+                path: entry[3..].into(),
+                is_tracked: !entry.starts_with("??"),
+            })
+            .collect())
+    }
+
+    /// Those of `paths` that git ignores.
+    pub fn ignored(&self, paths: &[String]) -> Result<BTreeSet<String>> {
+        let git = self.git(&["check-ignore", "-z", "--stdin"]);
+        // "./" keeps a leading colon from being read as a pattern.
+        let input = terminated(paths.iter().map(|path| format!("./{path}")));
+        let (_, output) = git.input(input).answer()?;
+        Ok(text_fields(&output).map(|path| path[2..].into()).collect())
+    }
+
+    /// Stores `paths` as they are in the checkout, and leaves the user's index alone.
+    pub fn store_working_files(&self, paths: &[String]) -> Result<Vec<Edit>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let scratch = tempfile::tempdir()?;
+        let git = |arguments| {
+            self.git(arguments)
+                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
+        git(&[
+            "update-index",
+            "--no-split-index",
+            "--add",
+            "--remove",
+            "-z",
+            "--stdin",
+        ])
+        .input(terminated(paths))
+        .bytes()?;
+        let tree = Oid::new(&git(&["write-tree"]).text()?);
+        self.edits_from(&tree, paths)
+    }
+
+    pub fn stage(&self, edits: &[Edit]) -> Result<()> {
+        let nothing = "0".repeat(self.empty_tree()?.as_str().len());
+        let lines = edits.iter().map(|(path, node)| match node {
+            Some(node) => format!("{:o} {}\t{path}", node.mode, node.oid),
+            None => format!("0 {nothing}\t{path}"),
+        });
+        let git = self.git(&["update-index", "-z", "--index-info"]);
+        git.input(terminated(lines)).bytes().map(drop)
+    }
+
+    /// Takes the files from the tree `files` to the commit `to`, and `HEAD` from `from` to `to`.
+    /// Git refuses if that would overwrite an edit.
+    pub fn move_checkout(&self, files: &Oid, from: Option<&Oid>, to: &Oid) -> Result<()> {
+        self.git(&["update-index", "-q", "--refresh"]).answer()?;
+        let read_tree = ["read-tree", "-m", "-u", files.as_str(), to.as_str()];
+        Git::both(&self.root, &read_tree, &update_ref("HEAD", from, to))?
+            .bytes()
+            .with_context(|| format!("cannot update the checkout at {}", self.root.display()))?;
+        Ok(())
+    }
+}

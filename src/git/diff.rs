@@ -1,0 +1,110 @@
+//! Compares and merges trees.
+
+use anyhow::{Context, Result};
+
+use super::{Node, Oid, Repo, text_fields};
+
+/// One changed path. A rename has two different paths.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub old: Option<(String, Node)>,
+    pub new: Option<(String, Node)>,
+}
+
+impl Change {
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.old.iter().chain(&self.new).map(|(path, _)| path)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Merged {
+    /// Holds conflict markers if there are conflicts.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
+impl Repo {
+    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let output = self
+            .git(&["diff-tree", "-r", "-z", "-M", from.as_str(), to.as_str()])
+            .bytes()?;
+        let mut fields = text_fields(&output);
+        let mut changes = Vec::new();
+        while let Some(line) = fields.next() {
+            changes.push(change(&line, &mut fields).context("cannot read git's list of changes")?);
+        }
+        Ok(changes)
+    }
+
+    /// Every path that differs, once each.
+    pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let git = self.git(&["diff-tree", "-r", "-z", "--name-only"]);
+        Ok(text_fields(&git.args([from.as_str(), to.as_str()]).bytes()?).collect())
+    }
+
+    /// The differences in `paths`, as a patch for people to read.
+    pub fn patch(&self, from: &Oid, to: &Oid, paths: &[&String]) -> Result<String> {
+        // `--text` because the new tree's attributes must not hide a file from its reviewer.
+        self.git(&["diff-tree", "-r", "-p", "-M", "--text", "--no-ext-diff"])
+            .args([from.as_str(), to.as_str(), "--"])
+            .args(paths)
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .text()
+    }
+
+    /// Merges two trees that both grew from the tree `base`.
+    pub fn merge(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        if base == ours || base == theirs {
+            return Ok(Merged {
+                tree: if base == ours { theirs } else { ours }.clone(),
+                conflicts: Vec::new(),
+            });
+        }
+        let base = self.scratch_commit(base, None)?;
+        let ours = self.scratch_commit(ours, Some(&base))?;
+        let theirs = self.scratch_commit(theirs, Some(&base))?;
+        let (_, output) = self
+            .git(&["merge-tree", "--write-tree", "-z", "--name-only"])
+            .args(["--no-messages", ours.as_str(), theirs.as_str()])
+            .answer()?;
+        let mut fields = text_fields(&output);
+        Ok(Merged {
+            tree: Oid::new(&fields.next().context("git merge-tree gave no tree")?),
+            conflicts: fields.collect(),
+        })
+    }
+
+    /// Before git 2.40, a merge takes only commits and finds their base itself.
+    fn scratch_commit(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
+        let parent = parent.map_or(String::new(), |parent| format!("parent {parent}\n"));
+        let who = "Ralph <ralph@localhost> 1000000000 +0000";
+        let commit = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\nScratch\n");
+        self.write("commit", commit.as_bytes())
+    }
+}
+
+/// Reads ":mode mode oid oid status", which one or two paths follow.
+fn change(line: &str, paths: &mut impl Iterator<Item = String>) -> Option<Change> {
+    let [old_mode, new_mode, old_oid, new_oid, status] =
+        line.get(1..)?.split(' ').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let old_path = paths.next()?;
+    let new_path = match status.starts_with('R') {
+        true => paths.next()?,
+        false => old_path.clone(),
+    };
+    let side = |path, mode, oid| {
+        let mode = u32::from_str_radix(mode, 8)
+            .ok()
+            .filter(|&mode| mode != 0)?;
+        let oid = Oid::new(oid);
+        Some((path, Node { mode, oid }))
+    };
+    Some(Change {
+        old: side(old_path, old_mode, old_oid),
+        new: side(new_path, new_mode, new_oid),
+    })
+}

@@ -1,0 +1,182 @@
+//! Commits and branches.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Oid, Repo, text_fields};
+
+/// Git holds a branch's lock for milliseconds, so one this old was left by a crash.
+const STALE_LOCK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: Oid,
+    pub tree: Oid,
+}
+
+pub struct Logged {
+    pub id: Oid,
+    pub message: String,
+}
+
+impl Repo {
+    /// The commit that a branch, tag or other revision names.
+    pub fn commit(&self, name: &str) -> Result<Option<Commit>> {
+        let Some((id, _)) = self.look_up(&format!("{name}^{{commit}}"))? else {
+            return Ok(None);
+        };
+        let tree = self.look_up(&format!("{id}^{{tree}}"))?;
+        Ok(tree.map(|(tree, _)| Commit { id, tree }))
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Option<Commit>> {
+        self.commit(&format!("refs/heads/{name}"))
+    }
+
+    /// The branch that is checked out here, even if it has no commit yet.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git(&["symbolic-ref", "-q", "HEAD"]).optional()?;
+        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.into())))
+    }
+
+    /// The branch called `prefix`, and those below it.
+    pub fn branches(&self, prefix: &str) -> Result<Vec<String>> {
+        let git = self.git(&["for-each-ref", "--format=%(refname:lstrip=2)"]);
+        let names = git.args([format!("refs/heads/{prefix}")]).text()?;
+        Ok(names.lines().map(Into::into).collect())
+    }
+
+    pub fn is_branch_name(&self, name: &str) -> Result<bool> {
+        let git = self.git(&["check-ref-format", &format!("refs/heads/{name}")]);
+        Ok(!name.starts_with('-') && name != "HEAD" && !name.contains('\0') && git.answer()?.0)
+    }
+
+    /// The worktree that has `branch` checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let output = self
+            .git(&["worktree", "list", "--porcelain", "-z"])
+            .bytes()?;
+        let mut worktree = None;
+        for field in text_fields(&output) {
+            if let Some(path) = field.strip_prefix("worktree ") {
+                worktree = Some(PathBuf::from(path));
+            } else if field.strip_prefix("branch refs/heads/") == Some(branch) {
+                return Ok(worktree.filter(|path| path.exists()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Moves `branch` only if it is still at `from`, where `None` means that it does not exist.
+    pub fn move_branch(&self, branch: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        self.git(&update_ref(&name, from, to))
+            .bytes()
+            .with_context(|| format!("cannot move the branch {branch}"))?;
+        Ok(())
+    }
+
+    /// Leaves a branch alone that somebody has checked out.
+    pub fn delete_branch(&self, branch: &str) -> Result<()> {
+        if self.checkout_of(branch)?.is_none() {
+            let name = format!("refs/heads/{branch}");
+            self.git(&["update-ref", "-d", &name]).bytes()?;
+        }
+        Ok(())
+    }
+
+    /// Removes the lock that a git killed while it moved `branch` has left.
+    pub fn clear_stale_lock(&self, branch: &str) {
+        let lock = self.common_dir.join(format!("refs/heads/{branch}.lock"));
+        let Ok(modified) = lock.metadata().and_then(|lock| lock.modified()) else {
+            return;
+        };
+        std::thread::sleep(STALE_LOCK.saturating_sub(modified.elapsed().unwrap_or_default()));
+        if lock.metadata().and_then(|lock| lock.modified()).ok() == Some(modified) {
+            let _ = std::fs::remove_file(lock);
+        }
+    }
+
+    pub fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Option<Commit>> {
+        match self
+            .git(&["merge-base", a.as_str(), b.as_str()])
+            .optional()?
+        {
+            Some(base) => self.commit(&base),
+            None => Ok(None),
+        }
+    }
+
+    /// The commits that `revisions` select, oldest first.
+    pub fn log(&self, revisions: &[String]) -> Result<Vec<Logged>> {
+        let output = self
+            .git(&["rev-list", "--stdin", "--reverse", "--topo-order"])
+            .args([
+                "--encoding=UTF-8",
+                "--no-commit-header",
+                "--format=%H %B%x00",
+            ])
+            .input(revisions.join("\n") + "\n")
+            .bytes()?;
+        let logged = |entry: String| {
+            let (id, message) = entry.trim_start().split_once(' ')?;
+            Some(Logged {
+                id: Oid::new(id),
+                message: message.into(),
+            })
+        };
+        Ok(text_fields(&output).filter_map(logged).collect())
+    }
+
+    /// The commits from just after `from` up to `to`, along first parents.
+    pub fn first_parents(&self, from: &Oid, to: &Oid) -> Result<Vec<Oid>> {
+        let git = self.git(&[
+            "rev-list",
+            "--first-parent",
+            "--reverse",
+            &format!("{from}..{to}"),
+        ]);
+        Ok(git.text()?.lines().map(Oid::new).collect())
+    }
+
+    pub fn subject(&self, commit: &Oid) -> Result<String> {
+        let logged = self.log(&[format!("{commit}^!")])?.pop();
+        Ok(logged
+            .and_then(|logged| Some(logged.message.lines().next()?.into()))
+            .unwrap_or_default())
+    }
+
+    pub fn signs_commits(&self) -> Result<bool> {
+        let setting = self.git(&["config", "--type=bool", "commit.gpgsign"]);
+        Ok(setting.optional()?.as_deref() == Some("true"))
+    }
+
+    /// Makes a commit in the user's name. No branch moves.
+    pub fn make_commit(
+        &self,
+        tree: &Oid,
+        parents: &[&Oid],
+        message: &str,
+        sign: bool,
+    ) -> Result<Commit> {
+        let mut git = self
+            .git(&["commit-tree", tree.as_str()])
+            .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
+            .input(message);
+        if sign {
+            git = git.args(["-S"]).may_prompt();
+        }
+        Ok(Commit {
+            id: Oid::new(&git.text()?),
+            tree: tree.clone(),
+        })
+    }
+}
+
+pub(super) fn update_ref<'a>(name: &'a str, from: Option<&'a Oid>, to: &'a Oid) -> [&'a str; 6] {
+    let from = from.map_or("", Oid::as_str);
+    ["update-ref", "-m", "ralph", name, to.as_str(), from]
+}

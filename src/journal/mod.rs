@@ -1,0 +1,134 @@
+//! The events of all runs, in SQLite under the repository's git directory.
+
+mod event;
+mod history;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, params};
+use rusqlite_migration::{M, Migrations};
+
+pub use event::{Counts, Event, Origin, Outcome, Record, Review, Start, Work};
+pub use history::{Blocked, Histories, History, ids_today};
+
+use crate::git::Repo;
+
+const MIGRATIONS: &[M] = &[M::up(include_str!("../../assets/journal/1.sql"))];
+
+/// The events about one task file.
+pub struct Journal {
+    connection: Connection,
+    source: String,
+    path: PathBuf,
+}
+
+/// A record as stored.
+#[derive(Clone)]
+pub struct Entry {
+    pub number: i64,
+    pub branch: String,
+    pub record: Record,
+}
+
+fn path(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("journal.db")
+}
+
+impl Journal {
+    pub fn open(repo: &Repo, source: &str) -> Result<Journal> {
+        let path = path(repo);
+        let connection = connect(&path).with_context(|| failure(&path))?;
+        Ok(Journal {
+            connection,
+            source: source.into(),
+            path,
+        })
+    }
+
+    /// Like `open`, for a command that must leave no trace where no run has been.
+    pub fn existing(repo: &Repo, source: &str) -> Result<Option<Journal>> {
+        path(repo)
+            .exists()
+            .then(|| Journal::open(repo, source))
+            .transpose()
+    }
+
+    /// The task file of the latest run.
+    pub fn last_source(repo: &Repo) -> Result<Option<String>> {
+        let Some(journal) = Journal::existing(repo, "")? else {
+            return Ok(None);
+        };
+        let query = "SELECT source FROM events ORDER BY number DESC LIMIT 1";
+        let mut query = journal.connection.prepare(query)?;
+        Ok(query.query_map([], |row| row.get(0))?.next().transpose()?)
+    }
+
+    pub fn append(&self, branch: &str, record: &Record) -> Result<i64> {
+        let insert = "INSERT INTO events (source, branch, record) VALUES (?, ?, ?)";
+        let values = params![self.source, branch, serde_json::to_string(record)?];
+        let mut insert = self.connection.prepare_cached(insert)?;
+        insert.insert(values).with_context(|| failure(&self.path))
+    }
+
+    /// The entries after number `after`, oldest first.
+    pub fn all_after(&self, after: i64) -> Result<Vec<Entry>> {
+        self.select("1", after)
+    }
+
+    /// The entries that the state of tasks and branches follows from.
+    pub fn milestones(&self) -> Result<Vec<Entry>> {
+        self.select(
+            "type NOT IN ('step', 'checks_started', 'checked', 'review_started')",
+            0,
+        )
+    }
+
+    /// The milestones, and what the checks found.
+    pub fn with_evidence(&self) -> Result<Vec<Entry>> {
+        self.select("type != 'step'", 0)
+    }
+
+    /// What the user has decided about tasks since entry number `after`.
+    pub fn decisions_after(&self, after: i64) -> Result<Vec<Entry>> {
+        self.select("type IN ('task_reopened', 'task_rejected')", after)
+    }
+
+    fn select(&self, condition: &str, after: i64) -> Result<Vec<Entry>> {
+        (|| {
+            let mut query = self.connection.prepare_cached(&format!(
+                "SELECT number, branch, record FROM events
+                 WHERE source = ? AND number > ? AND {condition} ORDER BY number"
+            ))?;
+            let entries = query.query_and_then(params![self.source, after], |row| {
+                anyhow::Ok(Entry {
+                    number: row.get(0)?,
+                    branch: row.get(1)?,
+                    record: serde_json::from_str(row.get_ref(2)?.as_str()?)?,
+                })
+            })?;
+            entries.collect::<Result<_>>()
+        })()
+        .with_context(|| failure(&self.path))
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    // Two first runs at once must not both set the file up.
+    let lock = crate::workspace::lock_file(&path.with_extension("lock"))?;
+    lock.lock()?;
+    let mut connection = Connection::open(path)?;
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    // A power cut may lose the last events. Git has what landed.
+    connection.pragma_update(None, "synchronous", "NORMAL")?;
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+    Ok(connection)
+}
+
+fn failure(path: &Path) -> String {
+    format!(
+        "cannot use the journal {}\nhelp: if a newer Ralph wrote it, upgrade; if it is damaged, \
+         move it away, and Ralph will find what has landed in git",
+        path.display()
+    )
+}

@@ -1,0 +1,68 @@
+//! Views of the journal for terminals, pipes and files.
+
+mod live;
+mod narration;
+mod preview;
+mod status;
+mod summary;
+
+use std::io::Write;
+
+pub use live::{Display, Style};
+pub use narration::{Line, narrate};
+pub use preview::preview;
+pub use status::{Status, TaskStatus};
+pub use summary::summary;
+
+use crate::engine::Usage;
+use crate::text;
+
+/// Prints a line. A reader that has gone away must not end a run.
+pub fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// Prints a warning or an error, with its `help:` lines last.
+pub fn complain(label: &str, message: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", complaint(label, message));
+}
+
+fn complaint(label: &str, message: &str) -> String {
+    let message = text::plain(message);
+    let (help, rest): (Vec<_>, Vec<_>) =
+        message.lines().partition(|line| line.starts_with("help: "));
+    let label = console::style(format!("{label}:")).for_stderr().bold();
+    let lines = [rest, help].concat().join("\n");
+    format!(
+        "{label} {}",
+        lines.strip_prefix("error: ").unwrap_or(&lines)
+    )
+}
+
+/// Tokens and cost in words.
+pub fn spending(usage: &Usage) -> String {
+    let cost = usage
+        .cost_usd
+        .map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
+    let Usage {
+        input_tokens,
+        cached_tokens,
+        output_tokens,
+        ..
+    } = usage;
+    match (input_tokens, cached_tokens, output_tokens) {
+        (0, 0, 0) => format!("no tokens reported, {cost}"),
+        _ => {
+            format!("{input_tokens} tokens in, {cached_tokens} cached, {output_tokens} out, {cost}")
+        }
+    }
+}
+
+/// "4.2s", "3m 07s", "1h 05m".
+pub fn elapsed(time: std::time::Duration) -> String {
+    match time.as_secs() {
+        0..60 => format!("{:.1}s", time.as_secs_f64()),
+        seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}

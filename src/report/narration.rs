@@ -1,0 +1,171 @@
+//! Each event as a line for people.
+
+use crate::engine::Role;
+use crate::journal::{Event, Record, Start};
+use crate::run::PER_TASK;
+use crate::text::{self, count};
+use crate::verify::Receipt;
+
+/// A line, by how much it matters. Its text is safe to print.
+pub enum Line {
+    /// What an agent is doing.
+    Detail(String),
+    /// A task moves on to its next stage.
+    Progress(String),
+    Info(String),
+    Good(String),
+    Bad(String),
+    Warning(String),
+}
+
+pub fn narrate(record: &Record) -> Option<Line> {
+    let (kind, text): (fn(String) -> Line, String) = match &record.event {
+        Event::RunStarted(start) => (Line::Info, heading(start)),
+        Event::Notice { text } => (Line::Info, text.clone()),
+        Event::Warning { text } => (Line::Warning, text.clone()),
+        Event::BaselineChecked { checks } if !checks.is_empty() => (
+            Line::Info,
+            format!("Before any change: {}", receipts(checks)),
+        ),
+        Event::TaskPicked { identity, .. } => {
+            (Line::Progress, text::headline(&identity.title, 200))
+        }
+        Event::AttemptStarted {
+            role: Role::Resolve,
+            ..
+        } => (Line::Progress, "an agent resolves the conflict".into()),
+        Event::AttemptStarted { attempt, .. } => (Line::Progress, format!("attempt {attempt}")),
+        Event::Step { step } => (Line::Detail, step.to_string()),
+        Event::Checked(evidence) => {
+            let mut parts = vec![if evidence.checks.is_empty() {
+                "no checks ran".into()
+            } else {
+                receipts(&evidence.checks)
+            }];
+            if !evidence.findings.is_empty() {
+                parts.push(count(evidence.findings.len(), "integrity finding"));
+            }
+            let is_routine = evidence.flaky.is_empty() && evidence.warnings.is_empty();
+            if !evidence.flaky.is_empty() {
+                parts.push(format!(
+                    "flaky, at no cost in attempts: {}",
+                    text::some_of(&evidence.flaky, 5)
+                ));
+            }
+            parts.extend(evidence.warnings.iter().take(3).cloned());
+            (
+                if is_routine {
+                    Line::Progress
+                } else {
+                    Line::Info
+                },
+                text::one_line(&parts.join("; ")),
+            )
+        }
+        Event::ReviewStarted { .. } => (Line::Progress, "review".into()),
+        Event::Reviewed {
+            review: Some(review),
+            ..
+        } if review.passed && !review.accepted.is_empty() => (
+            Line::Info,
+            text::one_line(&format!(
+                "the reviewer accepted {}",
+                text::some_of(&review.accepted, 5)
+            )),
+        ),
+        Event::Conflicted { paths } => (
+            Line::Info,
+            text::one_line(&format!("conflict in {}", text::some_of(paths, 5))),
+        ),
+        Event::AttemptFailed(failure) => (Line::Bad, failure.reason.clone()),
+        Event::TaskInterrupted { kept: Some(kept) } => {
+            (Line::Info, format!("unfinished; its work is on {kept}"))
+        }
+        Event::TaskBlocked {
+            kept: Some(kept), ..
+        } => (Line::Bad, format!("blocked; its work is on {kept}")),
+        Event::TaskBlocked { reason, .. } => {
+            (Line::Bad, format!("blocked: {}", text::one_line(reason)))
+        }
+        Event::TaskLanded {
+            commit,
+            title,
+            is_override,
+        } => {
+            let how = if *is_override {
+                " by your override"
+            } else {
+                ""
+            };
+            (
+                Line::Good,
+                format!(
+                    "landed{how} as {}: {}",
+                    commit.short(),
+                    text::headline(title, 200)
+                ),
+            )
+        }
+        Event::Merged { commit, subject } => (
+            Line::Good,
+            format!("landed as {}: {subject}", commit.short()),
+        ),
+        Event::TaskReopened { .. } => (Line::Info, "reopened".into()),
+        Event::TaskRejected { .. } => (Line::Info, "its work is discarded".into()),
+        Event::ProofBroken {
+            command,
+            broken_by,
+            subject,
+        } => (
+            Line::Bad,
+            format!(
+                "its proof `{}` fails since {} ({subject})",
+                text::headline(command, 200),
+                broken_by.short()
+            ),
+        ),
+        _ => return None,
+    };
+    let text = text::plain(&text);
+    Some(kind(match &record.task {
+        Some(id) => format!("[{}] {text}", text::one_line(id)),
+        None => text,
+    }))
+}
+
+fn receipts(checks: &[Receipt]) -> String {
+    checks
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub(super) fn destination(branch: &str) -> &str {
+    if branch == PER_TASK {
+        "a branch for each task, under ralph/"
+    } else {
+        branch
+    }
+}
+
+fn heading(start: &Start) -> String {
+    let gates: Vec<_> = start
+        .gates
+        .iter()
+        .map(|gate| format!("{} `{}`", gate.name, text::headline(&gate.command, 80)))
+        .collect();
+    format!(
+        "{} for {}, {}, at most {}\nBranch: {}\nChecks: {}",
+        count(start.tasks, "task"),
+        start.engine,
+        count(start.workers, "worker"),
+        count(start.max_attempts, "attempt"),
+        destination(&start.branch),
+        if gates.is_empty() {
+            "none yet".into()
+        } else {
+            gates.join(", ")
+        }
+    )
+}

@@ -1,0 +1,100 @@
+//! What `ralph run --dry-run` prints.
+
+use super::narration::destination;
+use super::status::Status;
+use crate::run::{Preview, Settings};
+use crate::text::{self, count};
+
+pub fn preview(preview: &Preview, settings: &Settings) -> String {
+    let tasks = &preview.board.backlog.tasks;
+    let mut lines = vec![
+        format!(
+            "Tasks: {} ({})",
+            preview.board.backlog.path.display(),
+            Status::of(&preview.board, false).tally()
+        ),
+        format!("Branch: {}", destination(&preview.board.branch)),
+        format!(
+            "Engine: {}, {}",
+            settings.agent.name(),
+            count(settings.workers.unwrap_or(1), "worker")
+        ),
+        match settings.policy.review {
+            true => format!(
+                "Review: by {}, unless the task's own verify command proves it",
+                settings.reviewer.name()
+            ),
+            false => "Review: only of integrity findings".into(),
+        },
+    ];
+    lines.extend(
+        preview
+            .recipe
+            .setup
+            .iter()
+            .map(|setup| format!("Set-up: {}", text::headline(&setup.command, 120))),
+    );
+    lines.push(
+        if preview.recipe.gates.is_empty() {
+            "Checks: none yet"
+        } else {
+            "Checks:"
+        }
+        .into(),
+    );
+    for gate in &preview.recipe.gates {
+        let place = if gate.dir.is_empty() {
+            String::new()
+        } else {
+            format!(" in {}", gate.dir)
+        };
+        let skipped = settings.policy.reason_to_skip(&gate.name, Some(gate.kind));
+        let skipped = skipped.map_or(String::new(), |reason| format!("; skipped by {reason}"));
+        lines.push(format!(
+            "  {}: `{}`{place} (from {}{skipped})",
+            gate.name, gate.command, gate.origin
+        ));
+    }
+    if !preview.left_out.is_empty() {
+        lines.push(format!(
+            "Uncommitted, and left out without --include-dirty: {}",
+            text::some_of(&preview.left_out, 10)
+        ));
+    }
+    let attempts = preview
+        .tasks
+        .len()
+        .saturating_mul(settings.max_retries as usize + 1);
+    lines.push(format!(
+        "\nOrder ({}, at most {}):",
+        count(preview.tasks.len(), "task"),
+        count(attempts, "attempt")
+    ));
+    for (place, &task) in preview.tasks.iter().enumerate() {
+        lines.push(format!(
+            "  {}. {}: {}",
+            place + 1,
+            tasks[task].id,
+            text::headline(&tasks[task].title, 100)
+        ));
+    }
+    if !preview.critical_path.is_empty() {
+        let path: Vec<_> = preview
+            .critical_path
+            .iter()
+            .map(|&task| tasks[task].id.as_str())
+            .collect();
+        lines.push(format!("\nCritical path: {}", path.join(" → ")));
+        lines.push(format!(
+            "The list can use up to {}.",
+            count(preview.width, "worker")
+        ));
+    }
+    lines.extend(
+        preview
+            .first_brief
+            .iter()
+            .map(|brief| format!("\nThe first brief:\n\n{}", brief.trim_end())),
+    );
+    text::plain(&lines.join("\n"))
+}

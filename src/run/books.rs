@@ -1,0 +1,177 @@
+//! The files that Ralph alone writes: the task file with its ticks, and the progress notes.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::project::Project;
+use crate::backlog::{Backlog, Identity, Task};
+use crate::git::{Merged, Oid, Repo};
+use crate::journal::Work;
+use crate::text::{self, join_path};
+use crate::workspace::write_atomically;
+
+const NOTES: [&str; 2] = ["activity.md", "progress.txt"];
+
+pub struct Books {
+    /// `None` if git does not manage the file, so that it is ticked where it lies.
+    pub task_file: Option<String>,
+    /// `None` if git ignores it.
+    pub notes: Option<String>,
+    /// How commits name the task file.
+    pub label: String,
+    /// What no agent's change to is kept.
+    protected: Vec<String>,
+}
+
+/// The folder of a repository-relative path.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl Books {
+    pub fn new(project: &Project, backlog: &Backlog) -> Result<Books> {
+        let (repo, package) = (&project.repo, project.place.package.as_str());
+        let holder = backlog
+            .path
+            .ancestors()
+            .find(|dir| dir.join(".git").exists());
+        let inside = repo.relative(&backlog.path);
+        let inside = inside.filter(|path| holder == Some(&repo.root) && !path.starts_with(".git/"));
+        let folders = inside
+            .as_deref()
+            .map(folder_of)
+            .into_iter()
+            .chain([package]);
+        let usual = folders.flat_map(|folder| NOTES.map(|name| join_path(folder, name)));
+        let notes =
+            { usual }.find(|path| repo.root.join(path).is_file() && Some(path) != inside.as_ref());
+        let notes = notes.unwrap_or_else(|| join_path(package, NOTES[1]));
+
+        let mut protected: Vec<_> = inside.iter().chain([&notes]).cloned().collect();
+        let ignored = repo.ignored(&protected)?;
+        protected.extend([".ralph".into(), join_path(package, ".ralph")]);
+        let name = backlog
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        Ok(Books {
+            label: inside.clone().unwrap_or_else(|| name.into()),
+            notes: Some(notes)
+                .filter(|path| !ignored.contains(path) && !repo.root.join(path).is_symlink()),
+            task_file: inside.filter(|path| !ignored.contains(path)),
+            protected,
+        })
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.task_file.iter().chain(&self.notes).cloned().collect()
+    }
+
+    /// `tree` without what an agent did to these files, or to `.ralph/`, since `start`.
+    pub fn strip(&self, repo: &Repo, start: &Oid, tree: &Oid) -> Result<Oid> {
+        let mut tree = tree.clone();
+        // One at a time, because one may lie inside another.
+        for edit in repo.edits_from(start, &self.protected)? {
+            if repo.node(&tree, &edit.0)? != edit.1 {
+                tree = repo.edit(&tree, &[edit])?;
+            }
+        }
+        Ok(tree)
+    }
+
+    /// `tree` with the checkout's task file and `ticks`, and with a note if a task is `finished`.
+    pub fn write(
+        &self,
+        repo: &Repo,
+        tree: &Oid,
+        backlog: &Backlog,
+        ticks: impl IntoIterator<Item = usize>,
+        finished: Option<(&Task, &Work)>,
+    ) -> Result<Oid> {
+        let mut edits = Vec::new();
+        if let Some(path) = &self.task_file {
+            edits.push(repo.file_edit(
+                tree,
+                path,
+                repo.write_file(path, backlog.ticked(ticks))?,
+            )?);
+        }
+        if let (Some(path), Some((task, work))) = (&self.notes, finished) {
+            let notes = appended(
+                repo.file(tree, path)?.unwrap_or_default(),
+                &note(task, work),
+            );
+            edits.push(repo.file_edit(tree, path, repo.write("blob", &notes)?)?);
+        }
+        repo.edit(tree, &edits)
+    }
+
+    /// Merges two trees so that these files cannot conflict: the task file stays `ours`, and the
+    /// notes of both are kept.
+    pub fn merge(&self, repo: &Repo, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        let own = repo.edits_from(ours, self.paths())?;
+        let mut merged = repo.merge(&repo.edit(base, &own)?, ours, &repo.edit(theirs, &own)?)?;
+        let Some(path) = &self.notes else {
+            return Ok(merged);
+        };
+        let read = |tree| anyhow::Ok(repo.file(tree, path)?.unwrap_or_default());
+        let (old, mut notes, other) = (read(base)?, read(ours)?, read(theirs)?);
+        if notes == old && other != old {
+            merged.tree = repo.edit(&merged.tree, &repo.edits_from(theirs, [path])?)?;
+        } else if other != old {
+            fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+                text.split_inclusive(|&byte| byte == b'\n')
+            }
+            let shared = lines(&notes).zip(lines(&other)).take_while(|(a, b)| a == b);
+            let shared: usize = shared.map(|(line, _)| line.len()).sum();
+            notes.extend(&other[shared..]);
+            let edit = repo.file_edit(ours, path, repo.write("blob", &notes)?)?;
+            merged.tree = repo.edit(&merged.tree, &[edit])?;
+        }
+        Ok(merged)
+    }
+}
+
+/// Ticks the tasks in the file at `path` as it is now, which the user may have edited.
+pub fn tick_in_place(path: &Path, tasks: &[Identity]) -> Result<()> {
+    let backlog = Backlog::load(path)?;
+    let ticked = backlog.ticked(backlog.recognise(tasks).into_iter().flatten());
+    match ticked == backlog.bytes() {
+        true => Ok(()),
+        false => write_atomically(path, &ticked),
+    }
+}
+
+fn note(task: &Task, work: &Work) -> String {
+    let mut lines = vec![format!(
+        "## {} {}: {}",
+        work.date,
+        task.id,
+        text::headline(&task.title, 200)
+    )];
+    lines.extend(Some(text::headline(&work.summary, 600)).filter(|summary| !summary.is_empty()));
+    lines.extend(
+        work.learnings
+            .iter()
+            .map(|lesson| format!("- Learned: {lesson}")),
+    );
+    lines.join("\n") + "\n"
+}
+
+/// `notes`, a blank line and `note`, with the line endings that `notes` has.
+fn appended(mut notes: Vec<u8>, note: &str) -> Vec<u8> {
+    let gap = match notes.last() {
+        None => "",
+        Some(b'\n') => "\n",
+        Some(_) => "\n\n",
+    };
+    let ending = if memchr::memmem::find(&notes, b"\r\n").is_some() {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    notes.extend(format!("{gap}{note}").replace('\n', ending).bytes());
+    notes
+}

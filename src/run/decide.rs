@@ -1,0 +1,187 @@
+//! The user's last word on a task: retry, approve and reject.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::board::Board;
+use super::books::Books;
+use super::branch::PER_TASK;
+use super::desk::{Desk, Observer};
+use super::line::Line;
+use super::lock;
+use super::message::Warrant;
+use super::past::Past;
+use super::project::Project;
+use super::schedule::State;
+use crate::backlog::{Backlog, Task};
+use crate::git::Repo;
+use crate::journal::Event;
+use crate::process::Cancel;
+use crate::text;
+use crate::verify::{Subject, Verifier, unresolved};
+
+fn open<'a>(
+    repo: &'a Repo,
+    backlog: Backlog,
+    id: &str,
+    observer: Observer<'a>,
+) -> Result<(Desk<'a>, Task, State)> {
+    let past = Past::read(repo, &backlog)?;
+    let board = Board::latest(repo, backlog, &past)?;
+    let index = board.find(id)?;
+    let (task, state) = (board.backlog.tasks[index].clone(), board.state(index));
+    let id = &task.id;
+    ensure!(
+        state != State::Running,
+        "{id} is being worked on\nhelp: wait for it, or edit it in the task file to brief its agent again"
+    );
+    Ok((
+        Desk::open(repo, board, past.last_number(), observer)?,
+        task,
+        state,
+    ))
+}
+
+/// Reopens a task that is blocked or done. A run that is under way takes it up.
+pub fn retry(
+    repo: &Repo,
+    backlog: Backlog,
+    id: &str,
+    note: Option<String>,
+    observer: Observer,
+) -> Result<()> {
+    let (mut desk, task, state) = open(repo, backlog, id, observer)?;
+    let path = desk.board.backlog.path.display();
+    ensure!(
+        state != State::Skipped,
+        "the task file sets {} aside\nhelp: mark it as open in {path}",
+        task.id
+    );
+    let event = Event::TaskReopened {
+        identity: task.identity(),
+        note,
+        was_done: state == State::Done,
+    };
+    desk.emit(Some(&task.id), event)
+}
+
+/// Discards a task's kept work. Returns the commit that held it.
+pub fn reject(
+    repo: &Repo,
+    backlog: Backlog,
+    id: &str,
+    note: Option<String>,
+    observer: Observer,
+) -> Result<Option<String>> {
+    let (mut desk, task, state) = open(repo, backlog, id, observer)?;
+    let history = desk.board.history(&task.id);
+    let quoted = text::quoted(&task.id);
+    ensure!(
+        state != State::Done,
+        "{} has landed\nhelp: revert its commit, or have it reworked with `ralph retry {quoted} --note TEXT`",
+        task.id
+    );
+    ensure!(
+        state == State::Blocked || history.work.is_some(),
+        "{} has no work to reject\nhelp: `ralph status` shows what is blocked",
+        task.id
+    );
+    let kept = history
+        .kept
+        .as_ref()
+        .map(|kept| repo.commit(kept))
+        .transpose()?
+        .flatten();
+    desk.discard_kept(&task.id)?;
+    desk.emit(
+        Some(&task.id),
+        Event::TaskRejected {
+            identity: task.identity(),
+            note,
+        },
+    )?;
+    Ok(kept.map(|kept| kept.id.short().into()))
+}
+
+/// Lands a blocked task's work whatever the checks say of it. They run all the same, for the record.
+pub fn approve(
+    project: &Project,
+    backlog: Backlog,
+    id: &str,
+    cancel: &Cancel,
+    observer: Observer,
+) -> Result<String> {
+    let repo = &project.repo;
+    let books = Books::new(project, &backlog)?;
+    let _lock = lock::take(repo, &Past::read(repo, &backlog)?.latest_branch(&backlog))?;
+    let (mut desk, task, _) = open(repo, backlog, id, observer)?;
+    let quoted = text::quoted(&task.id);
+    let blocked = desk.board.history(&task.id).blocked.clone();
+    let blocked = blocked.with_context(|| {
+        format!(
+            "{} is not blocked, so there is nothing to approve\nhelp: `ralph status` shows what is",
+            task.id
+        )
+    })?;
+    desk.adopt_kept(&books, &task.id)?;
+    let history = desk.board.history(&task.id);
+    let (Some(work), Some(branch)) = (
+        history
+            .work
+            .clone()
+            .filter(|work| work.tree != work.base.tree),
+        history.branch.clone(),
+    ) else {
+        bail!(
+            "{} has no work to land\nhelp: tick it in the task file if it is done, or run `ralph retry {quoted}`",
+            task.id
+        );
+    };
+    let tip = repo.branch(&branch)?.unwrap_or_else(|| work.base.clone());
+    // To approve work for a branch that is checked out is to ask for it there.
+    let mut line = Line::new(repo, &branch, tip, true)?;
+    line.owner = (desk.board.branch == PER_TASK).then(|| task.id.clone());
+    let merged = repo.merge(&work.base.tree, &line.tip.tree, &work.tree)?;
+    let conflicts = [
+        merged.conflicts,
+        unresolved(repo, &merged.tree, &work.conflicted)?,
+    ]
+    .concat();
+    ensure!(
+        conflicts.is_empty(),
+        "the work on {} conflicts with {branch} in {}\nhelp: rebase {} onto that branch and approve again, or have an agent resolve it with `ralph retry {quoted}`",
+        task.id,
+        text::some_of(&conflicts, 5),
+        history.kept.as_deref().unwrap_or("it")
+    );
+    let backlog = &desk.board.backlog;
+    let ticks = line
+        .ticks(&desk.board)
+        .into_iter()
+        .chain(backlog.index_of(&task.id));
+    let subject = Subject {
+        parent: line.tip.tree.clone(),
+        candidate: books.write(repo, &merged.tree, backlog, ticks, Some((&task, &work)))?,
+        merged: None,
+        gates: Vec::new(),
+        proof: task.verify.clone(),
+        criteria: task.criteria.clone(),
+        books: books.paths(),
+        conflicted: work.conflicted.clone(),
+    };
+    let (source, policy) = (project.source()?, project.policy());
+    desk.emit(Some(&task.id), Event::ChecksStarted)?;
+    let evidence = Verifier::new(&source, &policy, 1)
+        .assess(&subject, cancel)?
+        .evidence;
+    desk.emit(Some(&task.id), Event::Checked(evidence.clone()))?;
+    line.land(
+        repo,
+        &mut desk,
+        &books,
+        &task,
+        &subject.candidate,
+        &evidence,
+        &Warrant::Override(&blocked.reason),
+    )?;
+    Ok(branch)
+}

@@ -1,0 +1,248 @@
+//! The loop: picks tasks, has agents work on them, checks the work and lands it.
+//!
+//! `docs/architecture.md` follows one task through these modules.
+
+mod attempt;
+mod board;
+mod books;
+mod branch;
+mod brief;
+mod checkout;
+mod crew;
+mod decide;
+mod desk;
+mod dispatch;
+mod flight;
+mod line;
+mod lock;
+mod merge;
+mod message;
+mod origin;
+mod past;
+mod preview;
+mod project;
+mod proofs;
+mod queue;
+mod refresh;
+mod review;
+mod schedule;
+mod scheduler;
+mod start;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use board::Board;
+pub use branch::PER_TASK;
+pub use crew::transcripts;
+pub use decide::{approve, reject, retry};
+pub use desk::Observer;
+pub use lock::is_held;
+pub use merge::{Refusal, merge};
+pub use message::Landing;
+pub use past::Past;
+pub use preview::{Preview, preview};
+pub use project::{Project, Target, source_name};
+pub use schedule::{State, prerequisites};
+
+use crate::backlog::Backlog;
+use crate::engine::Agent;
+use crate::journal::{Event, Outcome, Record};
+use crate::process::Cancel;
+use crate::text;
+use crate::verify::{Policy, Verifier};
+use crate::workspace::{self, Pool};
+use books::Books;
+use crew::Crew;
+use desk::Desk;
+use scheduler::{Aftermath, Halt};
+use start::{Agenda, Outset};
+
+pub struct Settings {
+    pub agent: Agent,
+    pub reviewer: Agent,
+    pub policy: Policy,
+    pub max_tasks: Option<usize>,
+    /// Fixes after a task's first attempt.
+    pub max_retries: u32,
+    /// The first wait after an engine error. Each further one is twice as long.
+    pub retry_delay: Duration,
+    /// The only task to run.
+    pub only: Option<String>,
+    pub branch: Option<String>,
+    pub base: Option<String>,
+    /// The project's name in a new branch.
+    pub name: Option<String>,
+    pub include_dirty: bool,
+    /// `None` for a serial run, in which each task starts from the one before it.
+    pub workers: Option<usize>,
+    pub branch_per_task: bool,
+}
+
+pub struct Ended {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub board: Board,
+    /// The branch has work that the checkout lacks.
+    pub is_unmerged: bool,
+}
+
+/// An error means that the run was refused, with nothing spent and no branch made.
+pub fn run(
+    project: &Project,
+    backlog: Backlog,
+    settings: &Settings,
+    cancel: &Cancel,
+    observer: Observer,
+) -> Result<Ended> {
+    let repo = &project.repo;
+    repo.check_version()?;
+    // Without this, two runs at once would each make a new branch for the same tasks.
+    let file = format!("the tasks of {}", source_name(repo, &backlog));
+    let _file_lock = settings
+        .branch
+        .is_none()
+        .then(|| lock::take(repo, &file))
+        .transpose()?;
+    let books = Books::new(project, &backlog)?;
+    let named = branch::named(&backlog, settings).map(String::from);
+    let named_lock = named.map(|name| lock::take(repo, &name)).transpose()?;
+    let past = Past::read(repo, &backlog)?;
+    let mut choice = branch::choose(project, backlog, &books, &past, settings)?;
+    let _lock = named_lock.map_or_else(|| lock::take(repo, &choice.board.branch), Ok)?;
+    let agenda = Agenda::new(project, &books, &mut choice.board, &past, settings)?;
+
+    let source = project.source()?;
+    let workers = settings.workers.unwrap_or(1);
+    let verifier = Verifier::new(&source, &settings.policy, workers);
+    let crew = Crew {
+        project,
+        settings,
+        books: &books,
+        verifier: &verifier,
+        agent_slots: Pool::new(&source, "agent", workers),
+        review_slots: Pool::new(&source, "review", workers),
+    };
+    let Some(outset) = Outset::plan(&crew, &choice, &past, &agenda)? else {
+        let mut board = choice.board;
+        board.branch = choice.follows.unwrap_or(board.branch);
+        let (outcome, reason) = conclude(&board, agenda.only.as_deref(), false);
+        observer(&Record::now(
+            None,
+            Event::RunEnded {
+                outcome,
+                reason: reason.clone(),
+            },
+        ));
+        return Ok(Ended {
+            outcome,
+            reason,
+            board,
+            is_unmerged: false,
+        });
+    };
+    let mut desk = Desk::open(repo, choice.board, past.last_number(), observer)?;
+    drop(past);
+    desk.emit(None, Event::RunStarted(Box::new(outset.start.clone())))?;
+    let launch = outset.launch(&crew, &mut desk, agenda, cancel);
+    let aftermath = launch.and_then(|launch| scheduler::drive(&crew, &mut desk, launch, cancel));
+    let (outcome, reason) =
+        match aftermath.and_then(|aftermath| finish(&crew, &mut desk, aftermath, cancel)) {
+            _ if cancel.is_cancelled() => (Outcome::Interrupted, None),
+            Ok(ending) => ending,
+            Err(error) => {
+                let Halt { outcome, reason } = error.into();
+                (outcome, Some(reason))
+            }
+        };
+    desk.emit(
+        None,
+        Event::RunEnded {
+            outcome,
+            reason: reason.clone(),
+        },
+    )?;
+    // Housekeeping for other projects must not fail this run.
+    let _ = workspace::free_forgotten();
+    let mut board = desk.board;
+    let is_checked_out = repo.current_branch()?.as_ref() == Some(&board.branch);
+    let is_unmerged = !is_checked_out && branch::has_unmerged_work(repo, &board, &books)?;
+    board.histories.ground();
+    Ok(Ended {
+        outcome,
+        reason,
+        board,
+        is_unmerged,
+    })
+}
+
+/// Runs the proofs once more, and says how the run has ended.
+fn finish(
+    crew: &Crew,
+    desk: &mut Desk,
+    aftermath: Aftermath,
+    cancel: &Cancel,
+) -> Result<(Outcome, Option<String>)> {
+    let Aftermath {
+        lines,
+        halt,
+        stranded,
+        only,
+        has_blocked,
+    } = aftermath;
+    let mut broken = Vec::new();
+    for line in lines.iter().filter(|_| {
+        halt.as_ref()
+            .is_none_or(|halt| halt.outcome != Outcome::Failed)
+    }) {
+        broken.extend(proofs::recheck(crew, desk, line, cancel)?);
+    }
+    let (outcome, reason) = if let Some(Halt { outcome, reason }) = halt {
+        (outcome, Some(reason))
+    } else if let Some((id, why)) = stranded.first() {
+        let reason = format!(
+            "{id} passed its checks and did not land, because {why}\nhelp: commit or stash them, and run again"
+        );
+        (Outcome::Blocked, Some(reason))
+    } else {
+        conclude(&desk.board, only.as_deref(), has_blocked)
+    };
+    Ok(match broken.is_empty() {
+        true => (outcome, reason),
+        false => (
+            Outcome::Blocked,
+            reason.or(Some(format!(
+                "the proof of {} no longer passes",
+                text::some_of(&broken, 5)
+            ))),
+        ),
+    })
+}
+
+/// How a run that nothing halted has ended. `has_blocked` is whether it blocked a task itself.
+fn conclude(board: &Board, only: Option<&str>, has_blocked: bool) -> (Outcome, Option<String>) {
+    let states = board.states();
+    let is_left = |task: usize| !matches!(states[task], State::Done | State::Skipped);
+    if let Some(id) = only {
+        let is_left = board.backlog.index_of(id).is_some_and(is_left);
+        return (
+            if is_left {
+                Outcome::Blocked
+            } else {
+                Outcome::Done
+            },
+            None,
+        );
+    }
+    if !(0..states.len()).any(is_left) {
+        (Outcome::Done, None)
+    } else if has_blocked || schedule::ready(&board.backlog, &states, false).is_empty() {
+        (Outcome::Blocked, None)
+    } else {
+        (
+            Outcome::Stopped,
+            Some("the limit on tasks was reached".into()),
+        )
+    }
+}

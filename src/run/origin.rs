@@ -1,0 +1,247 @@
+//! What a branch takes from the user: their base commit, and uncommitted files that the run needs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Context, Result};
+
+use super::books::{Books, folder_of};
+use super::past::Past;
+use super::project::Project;
+use crate::backlog::Backlog;
+use crate::git::{Commit, Edit, Oid, Repo};
+use crate::journal::Origin;
+use crate::text::{self, join_path};
+use crate::workspace::is_litter;
+
+/// A file that a task mentions goes with the run only if it is one of these.
+const DOCUMENTS: &[&str] = &["md", "markdown", "mdx", "txt", "rst", "adoc", "pdf"];
+
+/// The commit that a branch grows from. A repository may have none yet.
+pub struct Base {
+    pub name: Option<String>,
+    pub commit: Option<Commit>,
+}
+
+impl Base {
+    /// `named`, or else what the branch grew from before, or else `HEAD`.
+    pub fn find(repo: &Repo, named: Option<&str>, before: Option<&str>) -> Result<Base> {
+        let look_up = |name: &str| anyhow::Ok(repo.branch(name)?.or(repo.commit(name)?));
+        if let Some(name) = named {
+            let commit = look_up(name)?.with_context(|| {
+                format!("there is no branch {name:?} to start from\nhelp: give --base-branch one that `git branch --all` lists")
+            })?;
+            return Ok(Base {
+                name: Some(name.into()),
+                commit: Some(commit),
+            });
+        }
+        if let Some(commit) = before.map(look_up).transpose()?.flatten() {
+            return Ok(Base {
+                name: before.map(Into::into),
+                commit: Some(commit),
+            });
+        }
+        Ok(Base {
+            name: repo.current_branch()?,
+            commit: repo.commit("HEAD")?,
+        })
+    }
+}
+
+/// The checkout's uncommitted files.
+pub struct Dirty {
+    pub taken: Vec<String>,
+    pub left: Vec<String>,
+}
+
+impl Dirty {
+    pub fn sort(
+        project: &Project,
+        backlog: &Backlog,
+        books: &Books,
+        takes_all: bool,
+    ) -> Result<Dirty> {
+        let root = &project.repo.root;
+        let mut needed: HashSet<_> = project.instruction_files().into_iter().collect();
+        needed.extend(books.paths());
+        needed.insert(project.config_file());
+        let list = encoding_rs::UTF_8.decode(backlog.bytes()).0;
+        let is_cited = |path: &str| {
+            let beside = path.strip_prefix(&join_path(folder_of(&books.label), ""));
+            let in_package = path.strip_prefix(&join_path(&project.place.package, ""));
+            let is_document = path
+                .rsplit_once('.')
+                .is_some_and(|(_, end)| DOCUMENTS.contains(&&*end.to_lowercase()));
+            is_document
+                && root.join(path).exists()
+                && [Some(path), beside, in_package]
+                    .into_iter()
+                    .flatten()
+                    .any(|name| mentions(&list, name))
+        };
+        let mut files = project.repo.uncommitted()?;
+        files.retain(|file| file.is_tracked || !is_litter(root, &file.path));
+        let paths = files.into_iter().map(|file| file.path);
+        let (taken, left) =
+            paths.partition(|path| takes_all || needed.contains(path) || is_cited(path));
+        Ok(Dirty { taken, left })
+    }
+}
+
+/// Whether `text` has `name` as a whole path, and not as a part of a longer one.
+fn mentions(text: &str, name: &str) -> bool {
+    let continues = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
+    text.match_indices(name).any(|(start, _)| {
+        let before = &text[..start];
+        let is_start =
+            before.ends_with("./") || before.ends_with("\\n") || !before.ends_with(continues);
+        is_start && !text[start + name.len()..].starts_with(continues)
+    })
+}
+
+pub fn tree_of(repo: &Repo, commit: Option<&Commit>) -> Result<Oid> {
+    commit.map_or_else(|| repo.empty_tree(), |commit| Ok(commit.tree.clone()))
+}
+
+/// The files that `earlier` carried, less those that the user's commits up to `tree` have changed.
+pub fn still_carried(repo: &Repo, earlier: Option<&Origin>, tree: &Oid) -> Result<Vec<Edit>> {
+    let Some(earlier) = earlier else {
+        return Ok(Vec::new());
+    };
+    let old = tree_of(repo, earlier.base.as_ref())?;
+    let mut edits = Vec::new();
+    // Git may have pruned the objects of a branch that was deleted long ago.
+    if repo.look_up(old.as_str())?.is_some() && repo.look_up(earlier.tree.as_str())?.is_some() {
+        for edit in &earlier.carried {
+            if repo.node(&old, &edit.0)? == repo.node(tree, &edit.0)? {
+                edits.push(edit.clone());
+            }
+        }
+    }
+    Ok(edits)
+}
+
+/// `base` with the checkout's version of `paths`. What was carried `earlier` stays.
+pub fn take(
+    repo: &Repo,
+    base: Option<Commit>,
+    earlier: Option<&Origin>,
+    paths: &[String],
+) -> Result<Origin> {
+    let tree = tree_of(repo, base.as_ref())?;
+    let mut carried: BTreeMap<_, _> = still_carried(repo, earlier, &tree)?.into_iter().collect();
+    carried.extend(repo.store_working_files(paths)?);
+    let carried: Vec<_> = carried.into_iter().collect();
+    Ok(Origin {
+        tree: repo.edit(&tree, &carried)?,
+        base,
+        carried,
+    })
+}
+
+/// A tree that has to be merged into a branch before its tasks start.
+#[derive(Clone)]
+pub struct Incoming {
+    pub subject: String,
+    /// What both sides have.
+    pub ancestor: Oid,
+    pub tree: Oid,
+    /// The merge's second parent, if there are commits to merge.
+    pub parent: Option<Oid>,
+    /// Set if it comes from the user.
+    pub origin: Option<Origin>,
+}
+
+impl Incoming {
+    /// What `origin` has to add to `tip`, which forked from it at `fork` and last took `earlier`.
+    pub fn from_user(
+        repo: &Repo,
+        origin: &Origin,
+        earlier: Option<&Origin>,
+        fork: Option<&Commit>,
+        name: &str,
+    ) -> Result<Incoming> {
+        let shared = tree_of(repo, fork)?;
+        let parent = origin
+            .base
+            .as_ref()
+            .filter(|base| Some(*base) != fork)
+            .map(|base| base.id.clone());
+        Ok(Incoming {
+            subject: match parent {
+                Some(_) => format!("Merge {name}"),
+                None => "Take uncommitted files from the checkout".into(),
+            },
+            ancestor: repo.edit(&shared, &still_carried(repo, earlier, &shared)?)?,
+            tree: origin.tree.clone(),
+            parent,
+            origin: Some(origin.clone()),
+        })
+    }
+
+    /// Whether merging it would change no more than the task file, which every task's commit renews.
+    pub fn is_empty(&self, repo: &Repo, books: &Books) -> Result<bool> {
+        let task_file = repo.edits_from(&self.tree, &books.task_file)?;
+        Ok(self.parent.is_none() && repo.edit(&self.ancestor, &task_file)? == self.tree)
+    }
+}
+
+/// If the task file has a new `branchName`, the edits that archive the previous file and its notes.
+pub fn archive(
+    repo: &Repo,
+    backlog: &Backlog,
+    books: &Books,
+    past: &Past,
+    origin: &Origin,
+) -> Result<Vec<Edit>> {
+    let Some(name) = &backlog.branch_name else {
+        return Ok(Vec::new());
+    };
+    let named_in = |commit: &Commit| {
+        let bytes = repo.file(&commit.tree, books.task_file.as_ref()?).ok()??;
+        Backlog::parse(&backlog.path, bytes).ok()?.branch_name
+    };
+    // The branch's own copy has the ticks; the base's is all there is in a fresh clone.
+    let mut previous = None;
+    if let Some(start) = past
+        .starts()
+        .find(|start| past.last_landed_on(&start.branch).is_some())
+    {
+        let landed = past
+            .last_landed_on(&start.branch)
+            .map(|commit| repo.commit(commit.as_str()));
+        previous = start.named.clone().zip(landed.transpose()?.flatten());
+    }
+    let committed = origin
+        .base
+        .clone()
+        .and_then(|base| Some((named_in(&base)?, base)));
+    let Some((old_name, old)) = previous
+        .or(committed)
+        .filter(|(old_name, _)| old_name != name)
+    else {
+        return Ok(Vec::new());
+    };
+    let stem = text::slug(old_name.strip_prefix("ralph/").unwrap_or(&old_name));
+    let folder = format!("archive/{}-{stem}", jiff::ZonedDateTime::now().date());
+    let folder = join_path(
+        folder_of(books.task_file.as_deref().unwrap_or_default()),
+        &folder,
+    );
+    let mut edits = Vec::new();
+    for (path, node) in repo.edits_from(&old.tree, books.paths())? {
+        edits.push((
+            join_path(&folder, path.rsplit('/').next().unwrap_or(&path)),
+            node,
+        ));
+    }
+    // Notes that the user has added to since then are not old.
+    if let Some(path) = &books.notes
+        && let (Some(archived), Some(present)) =
+            (repo.file(&old.tree, path)?, repo.file(&origin.tree, path)?)
+        && archived.starts_with(&present)
+    {
+        edits.push((path.clone(), None));
+    }
+    Ok(edits)
+}

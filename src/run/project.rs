@@ -1,0 +1,239 @@
+//! Finds the repository, the package and the task file that a command is about.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::backlog::{self, Backlog};
+use crate::git::Repo;
+use crate::journal::Journal;
+use crate::project::{Config, Place};
+use crate::text;
+use crate::verify::Policy;
+use crate::workspace::Source;
+
+/// Files that make a folder a package of its own.
+const MANIFESTS: &[&str] = &[
+    Config::PATH,
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "Cargo.toml",
+    "go.mod",
+    "pubspec.yaml",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+];
+
+/// What agents are told by, in the package and at the root.
+const INSTRUCTIONS: &[&str] = &[
+    "CLAUDE.md",
+    "AGENTS.md",
+    "CODEX.md",
+    ".mcp.json",
+    ".ralph/prompt.md",
+];
+
+/// What the command line says about where to work.
+#[derive(Clone, Default)]
+pub struct Target {
+    pub dir: Option<PathBuf>,
+    pub file: Option<PathBuf>,
+    /// The command looks back at a run, so that run's task file comes first.
+    pub follows_run: bool,
+}
+
+pub struct Project {
+    pub repo: Repo,
+    pub place: Place,
+    pub config: Config,
+    /// The folder that holds the config, relative to the root.
+    config_dir: String,
+}
+
+impl Target {
+    pub fn dir(&self) -> Result<PathBuf> {
+        let dir = self.dir.as_deref().unwrap_or(".".as_ref());
+        let found = dir.canonicalize().ok().filter(|dir| dir.is_dir());
+        found.with_context(|| {
+            format!(
+                "{} is not a folder\nhelp: name your project's folder with --target",
+                dir.display()
+            )
+        })
+    }
+
+    pub fn repo(&self) -> Result<Option<Repo>> {
+        let repo = Repo::find(&self.dir()?)?;
+        match self.file.as_ref().and_then(|file| file.canonicalize().ok()) {
+            Some(file) if repo.is_none() && self.dir.is_none() => Repo::find(folder_of(&file)),
+            _ => Ok(repo),
+        }
+    }
+
+    pub fn required_repo(&self) -> Result<Repo> {
+        let dir = self.dir()?;
+        self.repo()?.with_context(|| {
+            format!(
+                "{} is not in a git repository\nhelp: run `git init` there",
+                dir.display()
+            )
+        })
+    }
+
+    /// The task list, and the folder that it is for.
+    pub fn backlog(&self, repo: Option<&Repo>) -> Result<(Backlog, PathBuf)> {
+        let start = self.dir()?;
+        if let Some(file) = &self.file {
+            let file = if file.exists() {
+                file.clone()
+            } else {
+                start.join(file)
+            };
+            return load(&file);
+        }
+        let root = repo.map_or(&start, |repo| &repo.root);
+        let last = repo.map(Journal::last_source).transpose()?.flatten();
+        let last = last
+            .map(|source| root.join(source))
+            .filter(|file| file.is_file());
+        for dir in start.ancestors().take_while(|dir| dir.starts_with(root)) {
+            match &last {
+                Some(last) if self.follows_run && (last.starts_with(dir) || dir == root) => {
+                    return load(last);
+                }
+                _ => {}
+            }
+            if let Some(mut backlog) = backlog::discover(dir)? {
+                backlog.path = backlog.path.canonicalize()?;
+                return Ok((backlog, dir.into()));
+            }
+        }
+        match last {
+            Some(last) => load(&last),
+            None => bail!(
+                "found no task file in {}\nhelp: write a prd.json, or a PRD.md with lines such as \
+                 \"- [ ] Add a login page\", or name yours with --prd FILE",
+                start.display()
+            ),
+        }
+    }
+
+    pub fn open(&self) -> Result<(Project, Backlog)> {
+        let repo = self.required_repo()?;
+        let (backlog, home) = self.backlog(Some(&repo))?;
+        let near = if home.starts_with(&repo.root) {
+            home
+        } else {
+            self.dir()?
+        };
+        Ok((self.project(repo, &near)?, backlog))
+    }
+
+    /// The project of the folder that was named, or else of the package that holds `near`.
+    pub fn project(&self, repo: Repo, near: &Path) -> Result<Project> {
+        let mut folders = near
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&repo.root));
+        let package = match self.dir {
+            Some(_) => self.dir()?,
+            None => (folders.find(|dir| MANIFESTS.iter().any(|name| dir.join(name).is_file())))
+                .unwrap_or(&repo.root)
+                .into(),
+        };
+        let relative = |dir: &Path| {
+            repo.relative(dir)
+                .with_context(|| format!("cannot work in {}", dir.display()))
+        };
+        let (config, config_dir) = match Config::load(&package)? {
+            Some(config) => (config, relative(&package)?),
+            None => (Config::load(&repo.root)?.unwrap_or_default(), String::new()),
+        };
+        Ok(Project {
+            place: Place {
+                checkout: repo.root.clone(),
+                package: relative(&package)?,
+            },
+            repo,
+            config,
+            config_dir,
+        })
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Links are followed, so that a tick goes into the file and does not replace the link.
+fn load(file: &Path) -> Result<(Backlog, PathBuf)> {
+    let mut backlog = Backlog::load(file)?;
+    backlog.path = file.canonicalize()?;
+    let home = folder_of(&backlog.path).into();
+    Ok((backlog, home))
+}
+
+/// The name under which the journal files the runs of a task list.
+pub fn source_name(repo: &Repo, backlog: &Backlog) -> String {
+    (repo.relative(&backlog.path)).unwrap_or_else(|| backlog.path.to_string_lossy().into())
+}
+
+impl Project {
+    /// The paths at which instructions for agents may be.
+    pub fn instruction_files(&self) -> Vec<String> {
+        let mut folders = vec!["", &self.place.package];
+        folders.dedup();
+        let in_folder = |dir| {
+            INSTRUCTIONS
+                .iter()
+                .map(move |name| text::join_path(dir, name))
+        };
+        folders.into_iter().flat_map(in_folder).collect()
+    }
+
+    pub fn config_file(&self) -> String {
+        text::join_path(&self.config_dir, Config::PATH)
+    }
+
+    /// The checks as the config has them, with no flag to change them.
+    pub fn policy(&self) -> Policy {
+        Policy {
+            config: self.config.clone(),
+            no_tests: false,
+            no_lint: false,
+            review: self.config.verification.review,
+        }
+    }
+
+    /// What workspaces are made from.
+    pub fn source(&self) -> Result<Source<'_>> {
+        let mut present = self.instruction_files();
+        present.retain(|path| self.repo.root.join(path).is_file());
+        let mut copies: Vec<_> = self.repo.ignored(&present)?.into_iter().collect();
+        for name in &self.config.workspace.copy {
+            let path = text::join_path(&self.config_dir, name);
+            let found = walkdir::WalkDir::new(self.repo.root.join(&path)).follow_links(true);
+            let files = found
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.file_type().is_file());
+            let before = copies.len();
+            copies.extend(files.filter_map(|entry| self.repo.relative(entry.path())));
+            ensure!(
+                copies.len() > before,
+                "workspace.copy in {} names {path}, which is missing or empty\nhelp: create it, or take it off the list",
+                self.config_file()
+            );
+        }
+        let source = Source::new(
+            &self.repo,
+            &self.place,
+            copies,
+            self.config.verification.timeout,
+        )?;
+        source.mark_used()?;
+        Ok(source)
+    }
+}

@@ -1,0 +1,450 @@
+//! The one owner of a run's state. Agents and checks run on threads of their own and report here.
+//!
+//! `dispatch` starts agents, `queue` checks and lands their work, and `refresh` follows the user.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+
+use super::attempt::Attempted;
+use super::branch;
+use super::checkout::InTheWay;
+use super::crew::{Crew, EngineFault, News};
+use super::desk::Desk;
+use super::flight::{Flight, Stage};
+use super::line::Line;
+use super::schedule::State;
+use super::start::Launch;
+use crate::engine::{Fault, Usage};
+use crate::git::Commit;
+use crate::journal::{Counts, Event, History, Outcome, Review};
+use crate::process::{Cancel, Cancelled};
+use crate::verify::{Assessment, Failure};
+
+/// How often the task file and the journal are looked at while nothing else happens.
+const TICK: Duration = Duration::from_millis(500);
+/// An agent that prints faster than its steps are recorded is made to wait.
+const BACKLOG_OF_MESSAGES: usize = 256;
+
+pub enum Message<'a> {
+    News(News),
+    Attempted(Box<Attempted<'a, 'a>>),
+    Checked(u64, Box<Result<Assessment>>),
+    Reviewed(Usage, Result<Option<Review>>),
+}
+
+/// Why a run ends with work left.
+pub struct Halt {
+    pub outcome: Outcome,
+    pub reason: String,
+}
+
+pub struct Scheduler<'s, 'a, 'd> {
+    scope: &'s Scope<'s, 'a>,
+    sender: SyncSender<(u64, Message<'a>)>,
+    /// Threads that have yet to report.
+    busy: usize,
+    numbers: u64,
+    counts: Counts,
+    pub crew: &'a Crew<'a>,
+    pub desk: &'d mut Desk<'a>,
+    pub cancel: Cancel,
+    pub lines: Vec<Line>,
+    /// What a task's own branch starts from, and the user's commit in it.
+    pub root: Commit,
+    pub base: Option<Commit>,
+    /// In the order that they joined the merge queue.
+    pub flights: Vec<Flight>,
+    /// Paths with a conflict, and the flight that has the first right to land a change to each.
+    pub reserved: HashMap<String, u64>,
+    /// Checks that are red beyond reading. While there are any, tasks go one at a time.
+    pub broken: Vec<Failure>,
+    /// Tasks that passed and could not land, with the reason. The next run takes them up.
+    pub stranded: Vec<(String, String)>,
+    /// The id of the only task to run.
+    pub only: Option<String>,
+    pub picked: usize,
+    pub has_blocked: bool,
+    pub edition: u64,
+    /// The content of a task file that could not be read, so that this is said once.
+    pub unreadable_file: Option<Vec<u8>>,
+    /// Once set, no agent starts, and work that needs none still lands.
+    pub halt: Option<Halt>,
+    /// Something has changed that may let another flight move.
+    pub is_stirred: bool,
+}
+
+/// What a run leaves.
+pub struct Aftermath {
+    pub lines: Vec<Line>,
+    pub halt: Option<Halt>,
+    pub stranded: Vec<(String, String)>,
+    pub only: Option<String>,
+    pub has_blocked: bool,
+}
+
+pub fn drive<'a>(
+    crew: &'a Crew<'a>,
+    desk: &mut Desk<'a>,
+    launch: Launch,
+    cancel: &Cancel,
+) -> Result<Aftermath> {
+    thread::scope(|scope| {
+        let (sender, receiver) = mpsc::sync_channel(BACKLOG_OF_MESSAGES);
+        let mut scheduler = Scheduler {
+            scope,
+            sender,
+            busy: 0,
+            numbers: 0,
+            counts: Counts::default(),
+            crew,
+            desk,
+            cancel: cancel.child(),
+            lines: launch.line.into_iter().collect(),
+            root: launch.root,
+            base: launch.base,
+            flights: Vec::new(),
+            reserved: HashMap::new(),
+            broken: launch.broken,
+            stranded: Vec::new(),
+            only: launch.only,
+            picked: 0,
+            has_blocked: false,
+            edition: 0,
+            unreadable_file: None,
+            halt: None,
+            is_stirred: false,
+        };
+        let result = scheduler.run(&receiver);
+        // After an error, the threads must end without anyone to listen to them.
+        scheduler.cancel.cancel();
+        drop(receiver);
+        let Scheduler {
+            lines,
+            halt,
+            stranded,
+            only,
+            has_blocked,
+            ..
+        } = scheduler;
+        result.map(|()| Aftermath {
+            lines,
+            halt,
+            stranded,
+            only,
+            has_blocked,
+        })
+    })
+}
+
+impl<'a> Scheduler<'_, 'a, '_> {
+    fn run(&mut self, receiver: &Receiver<(u64, Message<'a>)>) -> Result<()> {
+        loop {
+            self.settle()?;
+            if self.busy == 0 {
+                break;
+            }
+            let deadline = Instant::now() + TICK;
+            while let Some(wait) = deadline.checked_duration_since(Instant::now())
+                && let Ok((number, message)) = receiver.recv_timeout(wait)
+            {
+                let is_news = matches!(message, Message::News(_));
+                self.busy -= usize::from(!is_news);
+                self.receive(number, message)?;
+                if !is_news {
+                    break;
+                }
+            }
+        }
+        self.cancel.cancel();
+        self.sweep()
+    }
+
+    /// Does all that can be done without waiting.
+    fn settle(&mut self) -> Result<()> {
+        self.refresh()?;
+        self.is_stirred = true;
+        while std::mem::take(&mut self.is_stirred) {
+            self.sweep()?;
+            if self.halt.is_none() && !self.cancel.is_cancelled() {
+                self.dispatch()?;
+            }
+            self.advance_queues()?;
+        }
+        self.show_progress();
+        Ok(())
+    }
+
+    fn receive(&mut self, number: u64, message: Message<'a>) -> Result<()> {
+        // The checks of a flight that is over may report late.
+        let Some(place) = self
+            .flights
+            .iter()
+            .position(|flight| flight.number == number)
+        else {
+            return Ok(());
+        };
+        let mut flight = self.flights.remove(place);
+        let joins_queue = matches!(message, Message::Attempted(_) | Message::Reviewed(..));
+        let id = Some(flight.task.id.as_str());
+        let result = match message {
+            Message::News(News::Step(step)) => self.desk.emit(id, Event::Step { step }),
+            Message::News(News::Warning(text)) => self.desk.warn(id, text),
+            Message::Attempted(attempted) => self.agent_finished(&mut flight, *attempted),
+            Message::Reviewed(usage, review) => self.review_finished(&mut flight, usage, review),
+            Message::Checked(number, result) => {
+                if let Some(check) = flight.check.as_mut().filter(|check| check.number == number) {
+                    check.result = Some(*result);
+                }
+                Ok(())
+            }
+        };
+        self.absorb(&flight, result);
+        self.flights.insert(
+            if joins_queue {
+                self.flights.len()
+            } else {
+                place
+            },
+            flight,
+        );
+        Ok(())
+    }
+
+    /// Calls `act` for each flight in turn. An error ends that flight.
+    pub fn each_flight(&mut self, mut act: impl FnMut(&mut Self, &mut Flight) -> Result<()>) {
+        let mut flights = std::mem::take(&mut self.flights);
+        for flight in &mut flights {
+            if flight.stage != Stage::Over && !flight.cancel.is_cancelled() {
+                let result = act(self, flight);
+                self.absorb(flight, result);
+            }
+        }
+        self.flights = flights;
+    }
+
+    /// An error is a fault of the environment, so it ends the flight and charges no task.
+    pub fn absorb(&mut self, flight: &Flight, result: Result<()>) {
+        let Err(error) = result else { return };
+        flight.cancel.cancel();
+        self.is_stirred = true;
+        if error.is::<InTheWay>() && !flight.is_merge {
+            self.stranded
+                .push((flight.task.id.clone(), error.to_string()));
+        } else if !error.is::<Cancelled>() {
+            self.halt.get_or_insert(Halt::from(error));
+        }
+    }
+
+    /// Ends the flights that were cancelled, and forgets those that are over.
+    fn sweep(&mut self) -> Result<()> {
+        for mut flight in std::mem::take(&mut self.flights) {
+            if flight.stage != Stage::Over && flight.cancel.is_cancelled() && !flight.has_agent() {
+                let kept = match flight.is_merge {
+                    true => None,
+                    false => self.desk.keep(&flight.task, branch::UNFINISHED)?,
+                };
+                self.desk
+                    .emit(Some(&flight.task.id), Event::TaskInterrupted { kept })?;
+                self.end(&mut flight);
+            }
+            if flight.stage != Stage::Over {
+                self.flights.push(flight);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end(&mut self, flight: &mut Flight) {
+        self.reserved.retain(|_, holder| *holder != flight.number);
+        self.move_to(flight, Stage::Over);
+    }
+
+    pub fn move_to(&mut self, flight: &mut Flight, stage: Stage) {
+        flight.stage = stage;
+        if matches!(stage, Stage::NeedsAgent | Stage::Over) {
+            flight.check = None;
+        }
+        self.is_stirred = true;
+    }
+
+    pub fn history(&self, flight: &Flight) -> &History {
+        self.desk.board.history(&flight.task.id)
+    }
+
+    pub fn next_number(&mut self) -> u64 {
+        self.numbers += 1;
+        self.numbers
+    }
+
+    /// Runs `job` for a flight on a thread of its own.
+    pub fn spawn(
+        &mut self,
+        flight: u64,
+        job: impl FnOnce(&dyn Fn(News)) -> Message<'a> + Send + 'a,
+    ) {
+        let sender = self.sender.clone();
+        let cancel = self.cancel.clone();
+        self.busy += 1;
+        self.scope.spawn(move || {
+            let send = |message| drop(sender.send((flight, message)));
+            let job = std::panic::AssertUnwindSafe(|| job(&|news| send(Message::News(news))));
+            match std::panic::catch_unwind(job) {
+                Ok(message) => send(message),
+                // A bug must end the run, and not leave it waiting for ever.
+                Err(panic) => {
+                    cancel.cancel();
+                    send(Message::Checked(0, Box::new(Err(Cancelled.into()))));
+                    std::panic::resume_unwind(panic)
+                }
+            }
+        });
+    }
+
+    /// Charges a failure to the task, and gives it another attempt if it has one left.
+    pub fn fail(&mut self, flight: &mut Flight, mut failure: Failure) -> Result<()> {
+        let history = self.history(flight);
+        if history
+            .work
+            .as_ref()
+            .is_some_and(|work| work.tree == work.base.tree)
+            && !flight.is_merge
+        {
+            failure = after_no_change(&history.summary, failure);
+        }
+        self.desk
+            .emit(Some(&flight.task.id), Event::AttemptFailed(failure))?;
+        self.route(flight)
+    }
+
+    /// Sends a flight where its history says that it belongs.
+    pub fn route(&mut self, flight: &mut Flight) -> Result<()> {
+        let history = self.history(flight);
+        let is_current = |work: &crate::journal::Work| {
+            work.is_finished && work.fingerprint == flight.task.fingerprint()
+        };
+        let stage = match &history.failure {
+            Some(failure) if history.failures > self.crew.settings.max_retries => {
+                return self.block(flight, failure.reason.clone());
+            }
+            None if history.work.as_ref().is_some_and(is_current)
+                && flight.conflicts.is_empty() =>
+            {
+                Stage::Checking
+            }
+            _ => Stage::NeedsAgent,
+        };
+        self.move_to(flight, stage);
+        Ok(())
+    }
+
+    pub fn block(&mut self, flight: &mut Flight, mut reason: String) -> Result<()> {
+        self.has_blocked = true;
+        let line = &self.lines[flight.line];
+        let (branch, mut task) = (line.branch.clone(), flight.task.clone());
+        if flight.is_merge {
+            reason = format!(
+                "\"{}\" into {branch} did not pass: {reason}",
+                flight.task.title
+            );
+            let backlog = &self.desk.board.backlog;
+            let Some(owner) = line.owner.as_ref().and_then(|id| backlog.index_of(id)) else {
+                let reason = format!("{reason}\nhelp: make that merge by hand, and run again");
+                self.halt.get_or_insert(Halt {
+                    outcome: Outcome::Blocked,
+                    reason,
+                });
+                self.end(flight);
+                return Ok(());
+            };
+            task = backlog.tasks[owner].clone();
+            self.desk.emit(
+                Some(&task.id),
+                Event::TaskPicked {
+                    identity: task.identity(),
+                    branch,
+                },
+            )?;
+        }
+        let kept = self.desk.keep(&task, branch::BLOCKED)?;
+        self.desk.emit(
+            Some(&task.id),
+            Event::TaskBlocked {
+                reason,
+                kept,
+                fingerprint: task.fingerprint(),
+            },
+        )?;
+        self.end(flight);
+        if let Some(broken) = self.broken.first() {
+            let reason = format!(
+                "no work can land while a check fails in a way that cannot be read: {}\n\
+                 help: repair that check, or reopen the task with `ralph retry {} --note TEXT`",
+                broken.reason,
+                crate::text::quoted(&task.id)
+            );
+            self.halt.get_or_insert(Halt {
+                outcome: Outcome::Blocked,
+                reason,
+            });
+        }
+        Ok(())
+    }
+
+    fn show_progress(&mut self) {
+        let mut counts = Counts::default();
+        for state in self.desk.board.states() {
+            match state {
+                State::Pending => counts.waiting += 1,
+                State::Done => counts.landed += 1,
+                State::Blocked => counts.blocked += 1,
+                State::Running | State::Skipped => {}
+            }
+        }
+        for flight in &self.flights {
+            match flight.stage {
+                Stage::Agent { .. } => counts.running += 1,
+                Stage::NeedsAgent => counts.waiting += 1,
+                _ => counts.checking += 1,
+            }
+        }
+        if std::mem::replace(&mut self.counts, counts) != counts {
+            self.desk.show(Event::Progress(counts));
+        }
+    }
+}
+
+/// What the agent said matters most when it has changed nothing: it is often a question.
+fn after_no_change(last_words: &str, failure: Failure) -> Failure {
+    let said = match last_words {
+        "" => String::new(),
+        words => format!(", and said: {}", crate::text::headline(words, 200)),
+    };
+    let reasons = [format!("the agent changed nothing{said}"), failure.reason];
+    let reasons: Vec<_> = reasons
+        .into_iter()
+        .filter(|reason| !reason.is_empty())
+        .collect();
+    let evidence = format!(
+        "The last agent changed nothing{said}\n\nNobody can answer a question: decide, and do the task.\n\n{}",
+        failure.evidence
+    );
+    Failure::new(reasons.join("; "), evidence.trim_end())
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Halt {
+        let outcome = match error.downcast_ref() {
+            Some(EngineFault(Fault::Limit(_) | Fault::Transient(_))) => Outcome::Stopped,
+            _ if error.is::<Cancelled>() => Outcome::Interrupted,
+            _ => Outcome::Failed,
+        };
+        Halt {
+            outcome,
+            reason: crate::text::explain(&error),
+        }
+    }
+}

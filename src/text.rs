@@ -1,0 +1,82 @@
+//! Makes text from tasks, agents and checks safe to show and to store.
+
+/// `text` without escape sequences or control characters, other than line feeds and tabs.
+pub fn plain(text: &str) -> String {
+    let text = console::strip_ansi_codes(text);
+    let is_direction_override = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_direction_override(c)))
+        .collect()
+}
+
+/// `text` as one plain line.
+pub fn one_line(text: &str) -> String {
+    plain(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// At most `limit` bytes of `text`, and an ellipsis if there was more.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}…", text[..text.floor_char_boundary(limit)].trim_end())
+}
+
+/// One plain line of at most `limit` bytes.
+pub fn headline(text: &str, limit: usize) -> String {
+    clip(&one_line(text), limit)
+}
+
+/// A short name that is safe in a path or a branch, and never empty.
+pub fn slug(text: &str) -> String {
+    let mut slug = slug::slugify(text);
+    slug.truncate(48);
+    match slug.trim_end_matches('-') {
+        "" => digest(text),
+        slug => slug.into(),
+    }
+}
+
+/// A short hash, for names that must differ when their sources do.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    data_encoding::HEXLOWER.encode(&sha2::Sha256::digest(bytes)[..6])
+}
+
+/// "1 task", "2 tasks".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn some_of(items: &[impl AsRef<str>], limit: usize) -> String {
+    let shown: Vec<_> = items.iter().take(limit).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// `word` as a user would type it in a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| one_line(word), Into::into)
+}
+
+/// Joins repository-relative paths, where "" is the root.
+pub fn join_path(dir: &str, name: &str) -> String {
+    match dir {
+        "" => name.into(),
+        _ => format!("{dir}/{name}"),
+    }
+}
+
+/// An error and its causes as one text, in which a cause never runs on from a `help:` line.
+pub fn explain(error: &anyhow::Error) -> String {
+    let (mut causes, mut help) = (Vec::new(), String::new());
+    for cause in error.chain().map(ToString::to_string) {
+        let (cause, advice) = cause.split_at(cause.find("\nhelp: ").unwrap_or(cause.len()));
+        causes.push(cause.to_owned());
+        help += advice;
+    }
+    causes.join(": ") + &help
+}

@@ -1,0 +1,196 @@
+//! Runs one check's command and reads its output.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::baseline::Regression;
+use super::excerpt::excerpt;
+use super::readers::{self, Output, Reading};
+use super::receipt::{Failure, Grade, Receipt, fenced, listed};
+use crate::process::{Cancel, Cancelled, Ending, Job};
+use crate::project::{Gate, GateKind};
+use crate::text;
+
+const EXCERPT_LIMIT: usize = 8000;
+
+/// Probes of one stage run side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// First, because other checks may need its output.
+    Build,
+    Gates,
+    /// Last, because it often repeats a part of the tests and would get in their way.
+    Proof,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub name: String,
+    pub command: String,
+    pub dir: String,
+    pub stage: Stage,
+    pub is_test: bool,
+}
+
+impl From<&Gate> for Probe {
+    fn from(gate: &Gate) -> Probe {
+        Probe {
+            name: gate.name.clone(),
+            command: gate.command.clone(),
+            dir: gate.dir.clone(),
+            stage: match gate.kind {
+                GateKind::Build => Stage::Build,
+                _ => Stage::Gates,
+            },
+            is_test: gate.kind == GateKind::Test,
+        }
+    }
+}
+
+/// The result of one probe on one tree.
+#[derive(Debug)]
+pub struct Ran {
+    pub reading: Reading,
+    pub ending: Ending,
+    pub log: PathBuf,
+    /// The workspace that it ran in.
+    pub root: PathBuf,
+}
+
+impl Probe {
+    /// A task's own `verify` command.
+    pub fn proof(command: &str, dir: &str) -> Probe {
+        Probe {
+            name: "verify".into(),
+            command: command.into(),
+            dir: dir.into(),
+            stage: Stage::Proof,
+            is_test: false,
+        }
+    }
+
+    /// Runs `job`, which must be this probe's command in the workspace `root`.
+    pub fn run(&self, mut job: Job, root: &Path, scratch: &Path, cancel: &Cancel) -> Result<Ran> {
+        job.argv = crate::process::shell_argv(&readers::with_full_report(&self.command));
+        job.env.extend(readers::environment(scratch));
+        if !job.dir.is_dir() {
+            // A change that deletes the folder has failed the check, and has not broken Ralph.
+            let script = r#"echo "the folder $0 does not exist"; exit 1"#;
+            job.argv = crate::process::shell_argv(script);
+            job.argv.push(self.dir.clone().into());
+            job.dir = root.into();
+        }
+        let started = SystemTime::now();
+        let ending = job.run(cancel)?;
+        if ending == Ending::Cancelled {
+            return Err(Cancelled.into());
+        }
+        let reading = readers::read_command(
+            &Output {
+                log: &job.log,
+                scratch,
+                root,
+                dir: &self.dir,
+                started,
+                exit_code: match ending {
+                    Ending::Exited(code) => Some(code),
+                    _ => None,
+                },
+                is_test: self.is_test,
+            },
+            &self.command,
+        )?;
+        Ok(Ran {
+            reading,
+            ending,
+            log: job.log,
+            root: root.into(),
+        })
+    }
+
+    pub fn receipt(&self, ran: &Ran, grade: Grade) -> Receipt {
+        let detail = match ran.reading.summary() {
+            summary if summary.is_empty() && !ran.ending.is_success() => ran.ending.to_string(),
+            summary => summary,
+        };
+        Receipt {
+            name: self.name.clone(),
+            command: self.command.clone(),
+            grade,
+            detail,
+            log: Some(ran.log.clone()),
+        }
+    }
+
+    /// The failure for `ran`, led by what is new in it.
+    pub fn failure(&self, ran: &Ran, regressions: &[Regression]) -> Failure {
+        let mut texts: Vec<_> = regressions.iter().map(|new| new.text.clone()).collect();
+        if !ran.reading.is_readable() && ran.reading.tests.is_empty() {
+            texts.truncate(usize::from(!ran.reading.findings.is_empty()) * texts.len());
+        }
+        let output = ran.excerpt(&texts, EXCERPT_LIMIT);
+        let cause = match texts.is_empty() {
+            true => {
+                let last = output.lines().rfind(|line| !line.trim().is_empty());
+                let last = last.map_or(String::new(), |line| format!(": {line}"));
+                format!("it {}{last}", ran.ending)
+            }
+            false => text::some_of(&texts, 2),
+        };
+        let mut evidence = format!(
+            "The check \"{}\" {}. Its command:\n\n{}\n\n",
+            self.name,
+            ran.ending,
+            fenced(&self.command)
+        );
+        if !texts.is_empty() {
+            evidence += &format!("What has to be fixed:\n\n{}\n\n", listed(texts.iter(), 20));
+        }
+        evidence += &format!("From its output:\n\n{}", fenced(&output));
+        Failure::new(format!("{} failed: {cause}", self.name), evidence)
+    }
+
+    /// Whether the command failed for want of a program, be it one that a script calls.
+    pub fn lacks_a_tool(&self, ran: &Ran) -> bool {
+        !ran.ending.is_success()
+            && ran.reading.tests.is_empty()
+            && (matches!(ran.ending, Ending::Exited(126 | 127))
+                || ran.excerpt(&[], 1000).contains("] Error 127")
+                || self.lacks_its_program(ran))
+    }
+
+    /// Whether the program that the command itself starts is not installed.
+    pub fn lacks_its_program(&self, ran: &Ran) -> bool {
+        if ran.ending.is_success() {
+            return false;
+        }
+        let output = ran.excerpt(&[], 1000);
+        let says = |ending: String| output.lines().any(|line| line.ends_with(&ending));
+        match self.command.split_whitespace().collect::<Vec<_>>()[..] {
+            [program, ..] if ran.ending == Ending::Exited(127) && !program.contains('/') => {
+                says(format!(" {program}: not found"))
+                    || says(format!(" {program}: command not found"))
+            }
+            [_, "-m", module, ..] => says(format!("No module named {module}")),
+            _ => false,
+        }
+    }
+
+    pub fn missing_tool_error(&self, ran: &Ran) -> anyhow::Error {
+        anyhow::anyhow!(
+            "the {} check cannot run, because a tool is missing\n  $ {}\n{}\n\
+             help: install the tool, or set the command or `workspace.setup` in .ralph/config.json",
+            self.name,
+            self.command,
+            ran.excerpt(&[], 1000).trim_end(),
+        )
+    }
+}
+
+impl Ran {
+    pub fn excerpt(&self, focus: &[String], limit: usize) -> String {
+        text::plain(&excerpt(&self.log, &self.root, focus, limit))
+    }
+}

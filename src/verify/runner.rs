@@ -1,0 +1,212 @@
+//! Runs probes on trees in clean slots, and remembers the results so that none runs twice.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use anyhow::Result;
+
+use super::gates::{Policy, TreeFiles};
+use super::probe::{Probe, Ran, Stage};
+use super::visual::{self, Sighting, Visit};
+use crate::git::{Oid, Repo};
+use crate::process::Cancel;
+use crate::project::{GateKind, Recipe, Site};
+use crate::workspace::{Lease, Pool, Slot, Source};
+
+/// Results are dropped, oldest first, once they hold this many tests and findings.
+const MEMORY_LIMIT: usize = 60_000;
+/// What a tree with no tests counts for.
+const TREE_WEIGHT: usize = 200;
+
+pub struct Verifier<'a> {
+    pub source: &'a Source<'a>,
+    pub policy: &'a Policy,
+    /// How many trees can be checked at once.
+    pub slots: usize,
+    pool: Pool<'a>,
+    recent: Mutex<VecDeque<(Oid, Arc<Memo>)>>,
+}
+
+/// What is known of one tree. Whoever runs a check holds the lock, so others wait for the result.
+#[derive(Default)]
+struct Memo {
+    results: Mutex<Results>,
+    weight: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Results {
+    ran: HashMap<(String, String), Arc<Ran>>,
+    seen: HashMap<Vec<String>, Sighting>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(source: &'a Source<'a>, policy: &'a Policy, workers: usize) -> Verifier<'a> {
+        // Test suites use several cores each, and spend time waiting too.
+        let cores = thread::available_parallelism().map_or(2, usize::from);
+        let slots = (cores / 2).max(2).min(workers);
+        Verifier {
+            source,
+            policy,
+            slots,
+            pool: Pool::new(source, "check", slots),
+            recent: Mutex::default(),
+        }
+    }
+
+    pub fn repo(&self) -> &'a Repo {
+        self.source.repo
+    }
+
+    pub fn files<'t>(&'t self, tree: &'t Oid) -> TreeFiles<'t> {
+        TreeFiles {
+            repo: self.repo(),
+            tree,
+            copies: &self.source.copies,
+        }
+    }
+
+    pub fn recipe(&self, tree: &Oid) -> Recipe {
+        self.files(tree)
+            .recipe(self.source.place, &self.policy.config)
+    }
+
+    /// The result of each of `probes` on `tree`, in their order.
+    pub fn run(&self, tree: &Oid, probes: &[Probe], cancel: &Cancel) -> Result<Vec<Arc<Ran>>> {
+        let memo = self.memo(tree);
+        let mut results = memo.results.lock().expect("no thread panics");
+        let mut missing: Vec<&Probe> = Vec::new();
+        for probe in probes {
+            let is_listed = missing.iter().any(|other| key(other) == key(probe));
+            if !is_listed && !results.ran.contains_key(&key(probe)) {
+                missing.push(probe);
+            }
+        }
+        if !missing.is_empty() {
+            let slot = self.prepare(tree, &missing, cancel)?;
+            missing.sort_by_key(|probe| probe.stage);
+            let together = |a: &&Probe, b: &&Probe| a.stage == Stage::Gates && b.stage == a.stage;
+            for group in missing.chunk_by(together) {
+                for (probe, ran) in group.iter().zip(self.side_by_side(&slot, group, cancel)?) {
+                    let weight = ran.reading.tests.len() + ran.reading.findings.len();
+                    memo.weight.fetch_add(weight, Ordering::Relaxed);
+                    results.ran.insert(key(probe), Arc::new(ran));
+                }
+            }
+        }
+        Ok(probes
+            .iter()
+            .map(|probe| results.ran[&key(probe)].clone())
+            .collect())
+    }
+
+    pub fn run_one(&self, tree: &Oid, probe: &Probe, cancel: &Cancel) -> Result<Arc<Ran>> {
+        Ok(self
+            .run(tree, std::slice::from_ref(probe), cancel)?
+            .remove(0))
+    }
+
+    /// Runs `probe` on `tree` once more, and remembers the new result.
+    pub fn run_again(&self, tree: &Oid, probe: &Probe, cancel: &Cancel) -> Result<Arc<Ran>> {
+        let memo = self.memo(tree);
+        let mut results = memo.results.lock().expect("no thread panics");
+        let slot = self.prepare(tree, &[probe], cancel)?;
+        let ran = Arc::new(self.execute(&slot, probe, cancel)?);
+        results.ran.insert(key(probe), ran.clone());
+        Ok(ran)
+    }
+
+    /// What a browser sees on `pages` of the app in `tree`.
+    pub fn look(
+        &self,
+        tree: &Oid,
+        browser: &std::path::Path,
+        site: &Site,
+        pages: &[String],
+        cancel: &Cancel,
+    ) -> Result<Sighting> {
+        let memo = self.memo(tree);
+        let mut results = memo.results.lock().expect("no thread panics");
+        if let Some(sighting) = results.seen.get(pages) {
+            return Ok(sighting.clone());
+        }
+        let slot = self.prepare(tree, &[], cancel)?;
+        let visit = Visit {
+            browser,
+            site,
+            url: self.policy.config.verification.visual.url.as_deref(),
+            pages,
+            root: slot.root(),
+            env: &slot.env(),
+            output: &self.source.new_path("visual"),
+            timeout: self.source.timeout,
+            hold: Some(&slot.hold()),
+        };
+        let sighting = visual::visit(&visit, cancel)?;
+        results.seen.insert(pages.to_vec(), sighting.clone());
+        Ok(sighting)
+    }
+
+    /// A slot that holds `tree` and its dependencies, ready for `probes`.
+    pub fn prepare(&self, tree: &Oid, probes: &[&Probe], cancel: &Cancel) -> Result<Lease<'_, 'a>> {
+        let recipe = self.recipe(tree);
+        let mut slot = self.pool.lease(cancel)?;
+        slot.switch(tree)?;
+        slot.set_up(tree, &recipe.setup, cancel)?;
+        // Without this, a check could meet the build output of the slot's previous tree.
+        let builds = recipe
+            .gates
+            .iter()
+            .filter(|gate| gate.kind == GateKind::Build);
+        for build in builds
+            .filter(|gate| self.policy.runs(gate))
+            .map(Probe::from)
+        {
+            if !probes.iter().any(|probe| key(probe) == key(&build)) {
+                self.execute(&slot, &build, cancel)?;
+            }
+        }
+        Ok(slot)
+    }
+
+    fn side_by_side(&self, slot: &Slot, probes: &[&Probe], cancel: &Cancel) -> Result<Vec<Ran>> {
+        thread::scope(|scope| {
+            let start = |&probe| scope.spawn(move || self.execute(slot, probe, cancel));
+            let threads: Vec<_> = probes.iter().map(start).collect();
+            let join =
+                |thread: thread::ScopedJoinHandle<_>| thread.join().expect("no thread panics");
+            threads.into_iter().map(join).collect()
+        })
+    }
+
+    fn execute(&self, slot: &Slot, probe: &Probe, cancel: &Cancel) -> Result<Ran> {
+        let log = self.source.new_log(&probe.name);
+        let scratch = slot.scratch().join(log.file_stem().unwrap_or_default());
+        let job = slot.job(&probe.command, &probe.dir, &log);
+        probe.run(job, slot.root(), &scratch, cancel)
+    }
+
+    fn memo(&self, tree: &Oid) -> Arc<Memo> {
+        let mut recent = self.recent.lock().expect("no thread panics");
+        let known = recent.iter().position(|(known, _)| known == tree);
+        let entry = known.and_then(|index| recent.remove(index));
+        let entry = entry.unwrap_or_else(|| (tree.clone(), Arc::default()));
+        let memo = entry.1.clone();
+        recent.push_back(entry);
+        let weight =
+            |(_, memo): &(Oid, Arc<Memo>)| TREE_WEIGHT + memo.weight.load(Ordering::Relaxed);
+        // The trees in the queue stay, however large their results.
+        while recent.len() > 4 * self.slots + 2
+            && recent.iter().map(weight).sum::<usize>() > MEMORY_LIMIT
+        {
+            recent.pop_front();
+        }
+        memo
+    }
+}
+
+fn key(probe: &Probe) -> (String, String) {
+    (probe.dir.clone(), probe.command.clone())
+}

@@ -1,0 +1,121 @@
+//! Reusable copies of the project in the user's cache folder, where agents and checks run.
+
+mod cache;
+mod litter;
+mod pool;
+mod setup;
+mod slot;
+mod view;
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::git::Repo;
+use crate::project::Place;
+use crate::text;
+
+pub use cache::{free, free_forgotten};
+pub use litter::is_litter;
+pub use pool::{Lease, Pool};
+pub use setup::SetupFailed;
+pub use slot::Slot;
+
+const OCCUPANT: &str = "occupant.json";
+
+/// The project that slots are copies of.
+pub struct Source<'a> {
+    pub repo: &'a Repo,
+    pub place: &'a Place,
+    /// Files of the checkout that git does not carry and every slot gets.
+    pub copies: Vec<String>,
+    /// The limit for a set-up command or a check.
+    pub timeout: Duration,
+    /// Where this run's logs go.
+    pub logs: PathBuf,
+    home: PathBuf,
+    logs_made: AtomicUsize,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        place: &'a Place,
+        copies: Vec<String>,
+        timeout: Duration,
+    ) -> Result<Source<'a>> {
+        let started = jiff::ZonedDateTime::now()
+            .strftime("%Y%m%d-%H%M%S")
+            .to_string();
+        let run = format!("{started}-{}", std::process::id());
+        Ok(Source {
+            repo,
+            place,
+            copies,
+            timeout,
+            logs: repo.state_dir().join("logs").join(run),
+            home: cache::home(repo)?,
+            logs_made: AtomicUsize::new(0),
+        })
+    }
+
+    /// Notes that the project's slots are in use, so that they are not freed as forgotten.
+    pub fn mark_used(&self) -> Result<()> {
+        cache::mark_used(&self.home, self.repo)
+    }
+
+    /// A new, numbered path among this run's logs.
+    pub fn new_path(&self, name: &str) -> PathBuf {
+        let number = self.logs_made.fetch_add(1, Ordering::Relaxed) + 1;
+        self.logs.join(format!("{number:04}-{}", text::slug(name)))
+    }
+
+    pub fn new_log(&self, name: &str) -> PathBuf {
+        self.new_path(name).with_extension("log")
+    }
+}
+
+/// Opens a file whose only use is to be locked, and makes it and its folder if need be.
+pub fn lock_file(path: &Path) -> Result<File> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| File::options().create(true).append(true).open(path))
+        .with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Replaces a file so that a reader, or a crash, sees the old content or the new.
+pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    (|| {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
+        file.write_all(content)?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+            file.as_file().sync_data()?;
+        }
+        file.persist(path)?;
+        anyhow::Ok(())
+    })()
+    .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes whatever is at `path`, if anything.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        // Some tools, such as Go's, leave read-only folders.
+        Ok(file) if file.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            Command::new("chmod")
+                .args(["-R", "u+rwx"])
+                .arg(path)
+                .output()?;
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+    .with_context(|| format!("cannot remove {}", path.display()))
+}

@@ -1,0 +1,76 @@
+//! Installs a slot's dependencies, again only when their manifests change.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Slot;
+use crate::git::Oid;
+use crate::process::{Cancel, Cancelled, Ending, Job};
+use crate::project::Setup;
+use crate::text;
+
+/// If an agent deletes one of these, set-up has to run again.
+const INSTALL_FOLDERS: &[&str] = &["node_modules", ".venv"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("the set-up command `{}` {ending}", setup.command)]
+pub struct SetupFailed {
+    pub setup: Setup,
+    pub ending: Ending,
+    pub log: PathBuf,
+    pub root: PathBuf,
+}
+
+impl Slot<'_> {
+    /// Runs those of `setups` that are out of date for `tree`, which the slot must hold.
+    pub fn set_up(&mut self, tree: &Oid, setups: &[Setup], cancel: &Cancel) -> Result<()> {
+        for setup in setups {
+            let key = format!("{}: {}", setup.dir, setup.command);
+            if self.state.setups.get(&key) == Some(&self.digest(tree, setup)?) {
+                continue;
+            }
+            self.state.setups.remove(&key);
+            self.save()?;
+            let log = self.source.new_log("setup");
+            let ending = self.job(&setup.command, &setup.dir, &log).run(cancel)?;
+            if ending == Ending::Cancelled {
+                return Err(Cancelled.into());
+            }
+            // Checks are about the tree, not about what set-up made of it.
+            self.reset(tree)?;
+            self.state.kept.extend(self.view.untracked()?);
+            if !ending.is_success() {
+                return Err(SetupFailed {
+                    setup: setup.clone(),
+                    ending,
+                    log,
+                    root: self.root().into(),
+                }
+                .into());
+            }
+            self.state.setups.insert(key, self.digest(tree, setup)?);
+            self.save()?;
+        }
+        Ok(())
+    }
+
+    /// A job for one of the project's commands, in the folder `dir` of this slot.
+    pub fn job(&self, command: &str, dir: &str, log: &Path) -> Job {
+        Job {
+            env: self.env(),
+            hold: Some(self.hold()),
+            ..Job::shell(command, &self.root().join(dir), log, self.source.timeout)
+        }
+    }
+
+    fn digest(&self, tree: &Oid, setup: &Setup) -> Result<String> {
+        let inputs = self.source.repo.edits_from(tree, &setup.inputs)?;
+        let dir = self.root().join(&setup.dir);
+        let installed: Vec<_> = INSTALL_FOLDERS
+            .iter()
+            .map(|name| dir.join(name).exists())
+            .collect();
+        Ok(text::digest(serde_json::to_vec(&(inputs, installed))?))
+    }
+}

@@ -1,0 +1,269 @@
+//! One reusable copy of the project, outside the checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::view::View;
+use super::{Source, lock_file, remove, write_atomically};
+use crate::git::{Oid, Repo, text_fields};
+use crate::process::Env;
+use crate::{project, text};
+
+/// How long the processes of a killed run may take to die.
+const QUIET_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct Slot<'a> {
+    pub(super) source: &'a Source<'a>,
+    pub(super) dir: PathBuf,
+    pub(super) view: View,
+    pub(super) state: State,
+    /// The tree that it was last switched to.
+    tree: Option<Oid>,
+    _claim: File,
+}
+
+/// What a slot remembers from run to run.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct State {
+    /// For each set-up command that has run, a digest of its inputs and results.
+    pub setups: BTreeMap<String, String>,
+    /// Untracked files that set-up made or that were copied in. They stay and are never committed.
+    pub kept: BTreeSet<PathBuf>,
+}
+
+impl<'a> Slot<'a> {
+    /// Returns `None` if another run uses the slot.
+    pub(super) fn claim(source: &'a Source<'a>, dir: PathBuf) -> Result<Option<Slot<'a>>> {
+        let claim = lock_file(&dir.join("claim"))?;
+        if claim.try_lock().is_err() || !is_quiet(&lock_file(&dir.join("hold"))?) {
+            return Ok(None);
+        }
+        remove(&dir.join("index.lock"))?;
+        let state = fs::read(dir.join("state.json")).unwrap_or_default();
+        // Some tools take the project's name from its folder.
+        let name = source.repo.root.file_name().unwrap_or("project".as_ref());
+        Ok(Some(Slot {
+            source,
+            view: View {
+                git_dir: source.repo.git_dir.clone(),
+                index: dir.join("index"),
+                root: dir.join("files").join(name),
+            },
+            state: serde_json::from_slice(&state).unwrap_or_default(),
+            dir,
+            tree: None,
+            _claim: claim,
+        }))
+    }
+
+    /// The top folder of the copy.
+    pub fn root(&self) -> &Path {
+        &self.view.root
+    }
+
+    /// The folder in which agents start.
+    pub fn package_dir(&self) -> Result<PathBuf> {
+        let dir = self.root().join(&self.source.place.package);
+        fs::create_dir_all(&dir)?;
+        Ok(dir.components().collect())
+    }
+
+    pub fn env(&self) -> Env {
+        project::environment(self.root(), self.source.place)
+    }
+
+    /// The file that every process in the slot keeps locked.
+    pub fn hold(&self) -> PathBuf {
+        self.dir.join("hold")
+    }
+
+    /// An empty folder beside the copy, for reports and the like.
+    pub fn scratch(&self) -> PathBuf {
+        self.dir.join("scratch")
+    }
+
+    /// Fills the slot with `tree`. If that fails, the slot is built anew.
+    pub fn switch(&mut self, tree: &Oid) -> Result<()> {
+        self.tree = Some(tree.clone());
+        self.fill(tree)
+            .or_else(|_| {
+                self.wipe()?;
+                self.fill(tree)
+            })
+            .with_context(|| format!("cannot prepare the workspace {}", self.root().display()))
+    }
+
+    fn fill(&mut self, tree: &Oid) -> Result<()> {
+        if !self.root().is_dir() || self.root().is_symlink() || !self.view.index.exists() {
+            self.wipe()?;
+        }
+        remove(&self.scratch())?;
+        fs::create_dir(self.scratch())?;
+        self.reset(tree)?;
+        self.view.clean(&self.state.kept)?;
+        self.fill_submodules(self.source.repo, self.root(), tree)?;
+        self.copy_from_checkout(tree)
+    }
+
+    pub(super) fn reset(&self, tree: &Oid) -> Result<()> {
+        self.view.reset(tree, self.shared_hold()?)
+    }
+
+    fn shared_hold(&self) -> Result<File> {
+        let hold = lock_file(&self.hold())?;
+        hold.lock_shared()?;
+        Ok(hold)
+    }
+
+    fn wipe(&mut self) -> Result<()> {
+        for name in ["state.json", "index", "index.lock", "submodules", "files"] {
+            remove(&self.dir.join(name))?;
+        }
+        self.state = State::default();
+        Ok(fs::create_dir_all(self.root())?)
+    }
+
+    /// Submodules come from those in the user's checkout, with no network.
+    fn fill_submodules(&self, repo: &Repo, root: &Path, tree: &Oid) -> Result<()> {
+        if repo.node(tree, ".gitmodules")?.is_none() {
+            return Ok(());
+        }
+        let (_, settings) = repo
+            .git(&["config", "-z", "--blob", &format!("{tree}:.gitmodules")])
+            .args(["--get-regexp", r"^submodule\..*\.path$"])
+            .answer()?;
+        for setting in text_fields(&settings) {
+            let path = setting.split_once('\n').map_or("", |(_, path)| path);
+            let Some(link) = repo.node(tree, path)?.filter(|node| node.is_submodule()) else {
+                continue;
+            };
+            let checkout = repo.root.join(path);
+            if !checkout.join(".git").exists() {
+                continue;
+            }
+            let submodule = Repo::find(&checkout)?.context("the submodule has vanished")?;
+            let commit = submodule.commit(link.oid.as_str())?.with_context(|| {
+                format!(
+                    "the submodule {path} lacks commit {}\nhelp: run `git submodule update --recursive`",
+                    link.oid.short()
+                )
+            })?;
+            let indexes = self.dir.join("submodules");
+            let view = View {
+                git_dir: submodule.git_dir.clone(),
+                index: indexes.join(text::digest(checkout.as_os_str().as_encoded_bytes())),
+                root: root.join(path),
+            };
+            fs::create_dir_all(indexes)?;
+            remove(&view.root.join(".git"))?;
+            view.reset(&commit.tree, self.shared_hold()?)?;
+            view.clean(&BTreeSet::new())?;
+            self.fill_submodules(&submodule, &view.root, &commit.tree)?;
+        }
+        Ok(())
+    }
+
+    fn copy_from_checkout(&mut self, tree: &Oid) -> Result<()> {
+        for path in &self.source.copies {
+            if self.source.repo.node(tree, path)?.is_some() {
+                continue;
+            }
+            let target = self.root().join(path);
+            let is_redirected = |folder: &Path| self.root().join(folder).is_symlink();
+            if Path::new(path).ancestors().skip(1).any(is_redirected) {
+                continue;
+            }
+            remove(&target)?;
+            fs::create_dir_all(target.parent().unwrap_or(self.root()))?;
+            fs::copy(self.source.repo.root.join(path), target)
+                .with_context(|| format!("cannot copy {path} from the checkout"))?;
+            if self.state.kept.insert(path.into()) {
+                self.save()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        write_atomically(
+            &self.dir.join("state.json"),
+            &serde_json::to_vec(&self.state)?,
+        )
+    }
+
+    /// Gives the slot a new repository of its own, at `head`, that borrows the project's objects.
+    /// Written by hand, because `git init` and its helpers would cost more than the rest of a task.
+    pub fn give_repository(&self, head: &Oid) -> Result<()> {
+        let (repo, dir) = (self.source.repo, self.root().join(".git"));
+        remove(&dir)?;
+        for folder in ["objects/info", "refs/heads", "info"] {
+            fs::create_dir_all(dir.join(folder))?;
+        }
+        let objects = repo.common_dir.join("objects");
+        let excludes = super::litter::PATTERNS.join("\n") + "\n";
+        for (name, content) in [
+            ("HEAD", "ref: refs/heads/work\n".as_bytes()),
+            ("refs/heads/work", format!("{head}\n").as_bytes()),
+            (
+                "objects/info/alternates",
+                objects.as_os_str().as_encoded_bytes(),
+            ),
+            ("info/exclude", excludes.as_bytes()),
+            ("config", self.repository_config().as_bytes()),
+        ] {
+            fs::write(dir.join(name), content)?;
+        }
+        if repo.common_dir.join("shallow").exists() {
+            fs::copy(repo.common_dir.join("shallow"), dir.join("shallow"))?;
+        }
+        // Git compares the index's own time with its files' to notice very recent edits.
+        fs::copy(&self.view.index, dir.join("index"))?;
+        let modified = self.view.index.metadata()?.modified()?;
+        Ok(File::open(dir.join("index"))?.set_modified(modified)?)
+    }
+
+    fn repository_config(&self) -> String {
+        format!(
+            include_str!("../../assets/workspace.gitconfig"),
+            object_format = self.source.repo.object_format
+        )
+    }
+
+    /// Stores the slot's files as a tree in the project's repository.
+    pub fn snapshot(&self) -> Result<Oid> {
+        self.view.snapshot(&self.state.kept)
+    }
+
+    /// Whether its files differ from the tree that it was switched to.
+    pub fn has_changed(&self) -> Result<bool> {
+        Ok(Some(self.snapshot()?) != self.tree)
+    }
+
+    /// Notes whose unsaved work is in the slot, for the run that follows a crash.
+    pub fn set_occupant(&self, occupant: &impl Serialize) -> Result<()> {
+        write_atomically(
+            &self.dir.join(super::OCCUPANT),
+            &serde_json::to_vec(occupant)?,
+        )
+    }
+
+    pub fn vacate(&self) -> Result<()> {
+        remove(&self.dir.join(super::OCCUPANT))
+    }
+}
+
+fn is_quiet(hold: &File) -> bool {
+    let started = Instant::now();
+    while hold.try_lock().is_err() {
+        if started.elapsed() > QUIET_LIMIT {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    hold.unlock().is_ok()
+}

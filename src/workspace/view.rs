@@ -1,0 +1,124 @@
+//! Ralph's view of a folder: the project's git directory with an index of Ralph's own.
+//!
+//! Nothing that an agent writes under `.git` is ever read, so its hooks and filters never run.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{litter, remove};
+use crate::git::{Git, Oid, fields, terminated};
+
+/// The user's settings that would leave files out of a view or hide changes from it.
+const OVERRIDES: &[&str] = &[
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+    "core.fsyncMethod=batch",
+    "index.sparse=false",
+    "index.skipHash=true",
+];
+
+pub struct View {
+    pub git_dir: PathBuf,
+    pub index: PathBuf,
+    pub root: PathBuf,
+}
+
+impl View {
+    fn git(&self, arguments: &[&str]) -> Git {
+        Git::with_settings(&self.root, OVERRIDES, arguments)
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_INDEX_FILE", &self.index)
+            .env("GIT_WORK_TREE", &self.root)
+    }
+
+    /// Makes the tracked files those of `tree`.
+    pub fn reset(&self, tree: &Oid, hold: File) -> Result<()> {
+        let git = self.git(&["read-tree", "--reset", "-u", tree.as_str()]);
+        git.holding(hold).bytes().map(drop)
+    }
+
+    /// Removes what is neither tracked, ignored, build output nor in `kept`.
+    pub fn clean(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        for path in self.list(&["--others", "--directory"])? {
+            let holds_kept = kept.range(path.clone()..).next();
+            if !holds_kept.is_some_and(|kept| kept.starts_with(&path))
+                && !litter::is_in_output(&self.root, &path)
+            {
+                remove(&self.root.join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// New files, other than ignored ones and build output.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.list(&["--others"])?;
+        paths.retain(|path| !litter::is_in_output(&self.root, path));
+        Ok(paths)
+    }
+
+    /// Stores the folder as a tree, without the untracked files in `kept`.
+    pub fn snapshot(&self, kept: &BTreeSet<PathBuf>) -> Result<Oid> {
+        let mut changed = Vec::new();
+        let mut has_nested_repository = false;
+        for entry in self.list(&["--modified", "--others", "-t"])? {
+            let (tag, name) = entry.as_os_str().as_bytes().split_at(2);
+            let path = Path::new(OsStr::from_bytes(name));
+            if tag == b"? " && (kept.contains(path) || litter::is_in_output(&self.root, path)) {
+                continue;
+            }
+            // Git would store a nested repository as a dangling link, and lose its files.
+            if name.ends_with(b"/") && self.root.join(path).join(".git").exists() {
+                remove(&self.root.join(path).join(".git"))?;
+                has_nested_repository = true;
+            }
+            changed.push((tag == b"? ", name.to_vec()));
+        }
+        if has_nested_repository {
+            return self.snapshot(kept);
+        }
+        // Removals go first, so that a file can take the place of a folder and the reverse.
+        let (gone, present): (Vec<_>, Vec<_>) = changed
+            .into_iter()
+            .partition(|(is_new, name)| !is_new && self.is_gone(name));
+        for (paths, flag) in [(gone, "--force-remove"), (present, "--add")] {
+            if !paths.is_empty() {
+                self.git(&["update-index", flag, "--replace", "-z", "--stdin"])
+                    .input(terminated(paths.iter().map(|(_, name)| name)))
+                    .bytes()?;
+            }
+        }
+        Ok(Oid::new(&self.git(&["write-tree", "--missing-ok"]).text()?))
+    }
+
+    /// Whether a tracked file is missing, has become a folder, or now lies behind a symlink.
+    fn is_gone(&self, name: &[u8]) -> bool {
+        let path = Path::new(OsStr::from_bytes(name));
+        let full = self.root.join(path);
+        let is_submodule = || full.join(".git").exists();
+        let mut folders = path.ancestors().skip(1);
+        full.symlink_metadata()
+            .map_or(true, |file| file.is_dir() && !is_submodule())
+            || folders.any(|folder| self.root.join(folder).is_symlink())
+    }
+
+    fn list(&self, selection: &[&str]) -> Result<Vec<PathBuf>> {
+        let output = self
+            .git(&["ls-files", "-z", "--exclude-standard"])
+            .args(selection)
+            .args(litter::PATTERNS.iter().flat_map(|pattern| ["-x", pattern]))
+            .bytes()?;
+        let paths = fields(&output).map(|path| OsStr::from_bytes(path).into());
+        Ok(paths.collect())
+    }
+}

@@ -1,0 +1,3 @@
+//! `ralph run` and the commands around it, through the binary.
+
+mod basics;
