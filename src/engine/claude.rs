@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::cli::{Cli, Launch, Login};
+use super::cli::{Cli, Launch};
 use super::fault::Cause;
 use super::stream::{Event, Failure, count, text};
-use super::{Request, Role, Step, Usage, environment, mcp};
+use super::{Payer, Preflight, Request, Step, Usage, environment, mcp};
 use crate::process::Env;
 
 /// What root is allowed, since Claude Code does not let root skip its permission checks.
@@ -66,15 +66,29 @@ impl Cli for Claude {
         &["auth", "status"]
     }
 
-    fn login(&self, status: &str) -> Login {
-        if status.replace(' ', "").contains(r#""loggedIn":false"#) {
-            return Login::Missing;
+    fn login(&self, status: &str) -> Option<Preflight> {
+        let status = status.replace(' ', "");
+        if status.contains(r#""loggedIn":false"#) {
+            return None;
         }
-        let key = environment::value_of("ANTHROPIC_API_KEY", &Env::new());
-        let note = "ANTHROPIC_API_KEY is set, so claude bills that key and not a subscription; unset it to use your login";
-        Login::Present {
-            note: key.map(|_| note.into()),
+        if environment::value_of("ANTHROPIC_API_KEY", &Env::new()).is_some() {
+            let note = "ANTHROPIC_API_KEY is set, so claude bills that key and not a subscription; unset it to use your login";
+            return Some(Preflight {
+                notes: vec![note.into()],
+                payer: Payer::ApiKey,
+            });
         }
+        let uses = |method| status.contains(&format!(r#""authMethod":"{method}"#));
+        let has_token = environment::value_of("ANTHROPIC_AUTH_TOKEN", &Env::new()).is_some();
+        Some(Preflight::from(
+            if has_token || uses("api_key") || status.contains("apiKeySource") {
+                Payer::ApiKey
+            } else if uses("claude.ai") || uses("oauth_token") {
+                Payer::Subscription
+            } else {
+                Payer::Unknown
+            },
+        ))
     }
 
     fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch> {
@@ -86,7 +100,7 @@ impl Cli for Claude {
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
             "1",
         ));
-        if request.role == Role::Review {
+        if request.role.is_read_only() {
             launch.add(["--permission-mode", "dontAsk", "--tools", READING_TOOLS]);
             // The work under review must not give its reviewer instructions, permissions or hooks.
             launch.add(["--setting-sources", "user", "--strict-mcp-config"]);
@@ -213,7 +227,11 @@ fn result(line: &Value) -> Vec<Event> {
     let words = message.or(line["errors"][0].as_str()).unwrap_or(subtype);
     let cause = match subtype {
         "error_max_turns" | "error_max_budget_usd" => Some(Cause::Exhausted),
-        _ if line["api_error"] == "usage_limit_reached" => Some(Cause::Limit),
+        _ if line["api_error"] == "usage_limit_reached"
+            && Cause::of_error(words) != Some(Cause::NoCredit) =>
+        {
+            Some(Cause::Limit(None))
+        }
         _ => Cause::of_error(words).or(Cause::of_status(count(&line["api_error_status"]))),
     };
     let words = words.into();
@@ -243,14 +261,14 @@ fn limit(info: &Value) -> Option<Event> {
         Some(reset) => format!("the usage limit resets at {}", reset.strftime("%F %R %Z")),
         None => "the usage limit is reached".into(),
     };
-    let cause = Some(Cause::Limit);
+    let cause = Some(Cause::Limit(reset));
     Some(Event::Trouble(Failure { cause, words }))
 }
 
 fn cause_of_code(code: &str) -> Option<Cause> {
     match code {
         "authentication_failed" => Some(Cause::Login),
-        "billing_error" => Some(Cause::Limit),
+        "billing_error" => Some(Cause::NoCredit),
         "rate_limit" | "overloaded" | "server_error" => Some(Cause::Transient),
         "model_not_found" => Some(Cause::Unusable),
         "max_output_tokens" => Some(Cause::Exhausted),

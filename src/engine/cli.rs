@@ -2,23 +2,20 @@
 
 use std::ffi::OsString;
 use std::fmt::Debug;
-use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::fault::Cause;
 use super::step::Tail;
 use super::stream::{self, Event, Failure, Progress};
-use super::{Fault, Outcome, Request, Role, Step, environment, report};
-use crate::process::{Cancel, Ending, Env, Flow, Job, Stream};
+use super::{Agent, Fault, Outcome, Preflight, Request, Step, report};
+use crate::process::{Cancel, Ending, Env, Flow, Stream};
 
 /// One refusal may be a token that is being refreshed. The CLIs would retry for up to 3 minutes.
 const LOGIN_TRIES: u32 = 3;
 /// More errors in a row than a CLI retries by default. Without a network, Codex never gives up.
 const TRIES: u32 = 15;
-const STATUS_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) trait Cli: Debug + Sync {
     /// The engine's name, which is also its program's.
@@ -34,8 +31,8 @@ pub(super) trait Cli: Debug + Sync {
     /// Arguments that make it say whether it is logged in, without calling a model.
     fn status_arguments(&self) -> &'static [&'static str];
 
-    /// Judges the answer to [`Cli::status_arguments`]. Only a clear "no" is logged out.
-    fn login(&self, status: &str) -> Login;
+    /// Judges the answer to [`Cli::status_arguments`]. `None` is logged out, which takes a clear "no".
+    fn login(&self, status: &str) -> Option<Preflight>;
 
     fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch>;
 
@@ -44,11 +41,6 @@ pub(super) trait Cli: Debug + Sync {
 
     /// Whether a line on standard error is routine, or may quote a tool.
     fn is_noise(&self, line: &str) -> bool;
-}
-
-pub(super) enum Login {
-    Missing,
-    Present { note: Option<String> },
 }
 
 #[derive(Default)]
@@ -63,54 +55,15 @@ impl Launch {
     }
 }
 
-pub(super) fn preflight(cli: &dyn Cli) -> Result<Vec<String>> {
-    let name = cli.name();
-    if which::which(name).is_err() {
-        bail!(
-            "{name} is not installed, or not on PATH\nhelp: install it with `{}`, or choose another agent with --engine or --agent-cmd",
-            cli.install_command()
-        );
-    }
-    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-    let log = scratch.path().join("status");
-    // An old version may take the question for a prompt, so it is first asked away from the
-    // user's files. A project's own settings may still supply the login.
-    ask_status(cli, scratch.path(), &log).or_else(|_| ask_status(cli, Path::new("."), &log))
-}
-
-fn ask_status(cli: &dyn Cli, dir: &Path, log: &Path) -> Result<Vec<String>> {
-    let name = cli.name();
-    let argv = [&[name], cli.status_arguments()].concat();
-    let job = Job {
-        argv: argv.into_iter().map(Into::into).collect(),
-        dir: dir.into(),
-        env: environment::without_enclosing_agent(),
-        stdin: None,
-        log: log.into(),
-        timeout: STATUS_TIMEOUT,
-        idle_timeout: None,
-        hold: None,
-    };
-    let mut status = Tail::default();
-    let ending = job.watch(&Cancel::default(), &mut |_, line| {
-        status.push(line);
-        Flow::Continue
-    })?;
-    match (ending, cli.login(&status.text())) {
-        (Ending::Exited(126 | 127), _) => bail!("{}", cannot_launch(cli, &status.text())),
-        (_, Login::Missing) => bail!("{name} is not logged in\nhelp: {}", cli.login_help()),
-        (_, Login::Present { note }) => Ok(note.into_iter().collect()),
-    }
-}
-
 pub(super) fn run(
     cli: &'static dyn Cli,
-    model: Option<&str>,
+    agent: &Agent,
     request: &Request,
     cancel: &Cancel,
     on_step: &mut dyn FnMut(Step),
 ) -> Result<Outcome> {
-    let launch = cli.launch(request, model)?;
+    let mut launch = cli.launch(request, agent.model.as_deref())?;
+    launch.add(&agent.arguments);
     let argv = [vec![cli.name().into()], launch.arguments].concat();
     let mut watch = Watch::new(cli);
     let ending = request
@@ -119,19 +72,19 @@ pub(super) fn run(
             watch.line(stream, line, on_step)
         })?;
     let progress = &watch.progress;
-    let answer = progress
-        .final_message()
-        .filter(|_| request.role == Role::Review);
+    let (report, answer) = report::read(request, progress.final_message());
     Ok(Outcome {
         ending,
         message: progress.last_words(),
         usage: progress.usage(),
         fault: watch.fault(ending),
-        report: report::read(&request.report).or_else(|| report::parse(answer?)),
+        context_overflow: progress.has_overflowed(),
+        report,
+        answer,
     })
 }
 
-fn cannot_launch(cli: &dyn Cli, words: &str) -> Fault {
+pub(super) fn cannot_launch(cli: &dyn Cli, words: &str) -> Fault {
     Fault::Unusable(format!(
         "{} cannot be started: {words}\nhelp: install it with `{}`",
         cli.name(),
@@ -203,7 +156,10 @@ impl Watch {
         let trouble = self.progress.trouble.as_ref();
         if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
             // Ralph ended it. That is a fault only if the CLI was stuck on an error.
-            let is_final = matches!(complaint.cause, Some(Cause::Limit | Cause::Login));
+            let is_final = matches!(
+                complaint.cause,
+                Some(Cause::Limit(_) | Cause::NoCredit | Cause::Login)
+            );
             let failure = trouble.or(is_final.then_some(&complaint))?;
             return failure
                 .cause

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde_json::Value;
 use toml::Table;
 
-use super::cli::{Cli, Launch, Login};
+use super::cli::{Cli, Launch};
 use super::environment::{set, value_of};
 use super::mcp::{self, Server};
 use super::stream::{Event, Failure, count, text};
-use super::{Request, Role, Step, Usage};
+use super::{Payer, Preflight, Request, Step, Usage};
 use crate::process::Env;
 
 /// Seconds. A server that starts with `npx` may have to be downloaded first.
@@ -50,15 +50,22 @@ impl Cli for Codex {
     }
 
     /// The status knows only of a stored login, not of a key or of a provider that needs neither.
-    fn login(&self, status: &str) -> Login {
+    fn login(&self, status: &str) -> Option<Preflight> {
         let has_key = value_of("CODEX_API_KEY", &Env::new()).is_some();
         if status.contains("Not logged in") && !has_key && !has_own_provider() {
-            return Login::Missing;
+            return None;
         }
         let note = "CODEX_API_KEY is set, so codex bills that key and not your ChatGPT plan; unset it to use your login";
-        Login::Present {
-            note: (has_key && status.contains("ChatGPT")).then(|| note.into()),
-        }
+        let has_plan = status.contains("ChatGPT");
+        let payer = if has_key || status.contains("API key") {
+            Payer::ApiKey
+        } else if has_plan {
+            Payer::Subscription
+        } else {
+            Payer::Unknown
+        };
+        let notes = Vec::from_iter((has_key && has_plan).then(|| note.into()));
+        Some(Preflight { notes, payer })
     }
 
     fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch> {
@@ -67,7 +74,7 @@ impl Cli for Codex {
         launch.add(model.into_iter().flat_map(|model| ["--model", model]));
         // A login shell resets PATH, and with it would lose the workspace's own tools.
         launch.add(["-c", "allow_login_shell=false"]);
-        if request.role == Role::Review {
+        if request.role.is_read_only() {
             launch.add(["--sandbox", "read-only"]);
             // The work under review must not instruct its reviewer through AGENTS.md.
             launch.add(["-c", "project_doc_max_bytes=0"]);

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::step::Tail;
 use super::stream::{self, Progress};
-use super::{Fault, Outcome, Request, Role, Step, report};
+use super::{Agent, Fault, Outcome, Request, Step, report};
 use crate::process::{Cancel, Ending, Flow, Stream, shell_argv};
 
 /// After this many lines of text, only one in each [`FLOOD_INTERVAL`] becomes a step.
@@ -18,14 +18,14 @@ const FLOOD_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) fn run(
     command: &str,
-    model: Option<&str>,
+    agent: &Agent,
     request: &Request,
     cancel: &Cancel,
     on_step: &mut dyn FnMut(Step),
 ) -> Result<Outcome> {
     let images: Vec<_> = request.images.iter().map(|path| path.as_os_str()).collect();
     let env = vec![
-        ("RALPH_MODEL".into(), model.map(Into::into)),
+        ("RALPH_MODEL".into(), agent.model.as_ref().map(Into::into)),
         (
             "RALPH_IMAGES".into(),
             (!images.is_empty()).then(|| images.join("\n".as_ref())),
@@ -35,7 +35,12 @@ pub(super) fn run(
         (Progress::default(), Tail::default(), Throttle::default());
     // The CLI whose event ends the output. An event in the middle may be a file that was printed.
     let mut speaker = None;
-    let job = request.job(shell_argv(command), env)?;
+    let mut argv = shell_argv(command);
+    if !agent.arguments.is_empty() {
+        argv.push("sh".into());
+        argv.extend(agent.arguments.iter().map(Into::into));
+    }
+    let job = request.job(argv, env)?;
     let ending = job.watch(cancel, &mut |stream, line| {
         let is_stdout = stream == Stream::Stdout;
         if is_stdout && let Some((cli, events)) = stream::recognise(line) {
@@ -64,9 +69,7 @@ pub(super) fn run(
         _ => speaker.and_then(|cli| progress.reported_fault(cli)),
     };
     // Plain output is never a verdict: it may be an echo of the brief, which shows one.
-    let answer = speaker
-        .and(progress.final_message())
-        .filter(|_| request.role == Role::Review);
+    let (report, answer) = report::read(request, speaker.and(progress.final_message()));
     let words = speaker
         .map(|_| progress.last_words())
         .filter(|words| !words.is_empty());
@@ -75,7 +78,9 @@ pub(super) fn run(
         message: words.unwrap_or_else(|| tail.text()),
         usage: progress.usage(),
         fault,
-        report: report::read(&request.report).or_else(|| report::parse(answer?)),
+        context_overflow: speaker.is_some() && progress.has_overflowed(),
+        report,
+        answer,
     })
 }
 

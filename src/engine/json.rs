@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use serde_json::Value;
 
-const SIZE_LIMIT: u64 = 1 << 20;
+pub const SIZE_LIMIT: usize = 4_000_000;
 
 /// The start of a regular file. Opening does not block, in case the path is a named pipe.
 pub fn read_text(path: &Path) -> Option<String> {
@@ -15,7 +15,7 @@ pub fn read_text(path: &Path) -> Option<String> {
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
     file.metadata().ok().filter(|metadata| metadata.is_file())?;
     let mut bytes = Vec::new();
-    file.take(SIZE_LIMIT).read_to_end(&mut bytes).ok()?;
+    file.take(SIZE_LIMIT as u64).read_to_end(&mut bytes).ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -10,7 +10,9 @@ mod environment;
 mod fault;
 mod json;
 mod mcp;
+mod preflight;
 mod report;
+mod reset;
 mod step;
 mod stream;
 
@@ -20,12 +22,13 @@ use std::ops::AddAssign;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::process::{Cancel, Ending, Env, Job};
 use cli::Cli;
 pub use fault::Fault;
+pub use preflight::{LoggedOut, Payer, Preflight};
 pub use report::{CriterionAnswer, Report, Verdict};
 pub use step::Step;
 pub use stream::describe_line;
@@ -38,6 +41,20 @@ pub fn names() -> Vec<&'static str> {
     CLIS.iter().map(|cli| cli.name()).collect()
 }
 
+/// The first CLI that is installed and logged in.
+pub fn first_available() -> Result<Agent> {
+    let mut tried = String::new();
+    for cli in CLIS {
+        match preflight::check(*cli) {
+            Ok(_) => return Ok(Agent::new(Kind::Cli(*cli))),
+            Err(error) => tried += &format!("\n  {error:#}").replace("\nhelp: ", ": "),
+        }
+    }
+    bail!(
+        "no coding agent is ready:{tried}\nhelp: set up one of these, or run any other agent with --agent-cmd"
+    )
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -45,6 +62,15 @@ pub enum Role {
     /// Conflict markers are in the files.
     Resolve,
     Review,
+    /// Answers with a JSON document of the caller's own shape: see [`Outcome::answer`].
+    Plan,
+}
+
+impl Role {
+    /// Such an agent answers in its final message, since it cannot write a file.
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Role::Review | Role::Plan)
+    }
 }
 
 impl fmt::Display for Role {
@@ -53,6 +79,7 @@ impl fmt::Display for Role {
             Role::Implement => "implement",
             Role::Resolve => "resolve",
             Role::Review => "review",
+            Role::Plan => "plan",
         })
     }
 }
@@ -61,6 +88,7 @@ impl fmt::Display for Role {
 pub struct Agent {
     kind: Kind,
     model: Option<String>,
+    arguments: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +98,14 @@ enum Kind {
 }
 
 impl Agent {
+    fn new(kind: Kind) -> Agent {
+        Agent {
+            kind,
+            model: None,
+            arguments: Vec::new(),
+        }
+    }
+
     pub fn named(name: &str) -> Result<Agent> {
         let cli = CLIS
             .iter()
@@ -80,18 +116,12 @@ impl Agent {
                     names().join(", ")
                 )
             })?;
-        Ok(Agent {
-            kind: Kind::Cli(*cli),
-            model: None,
-        })
+        Ok(Agent::new(Kind::Cli(*cli)))
     }
 
     /// An agent that is `sh -c command`.
     pub fn command(command: &str) -> Agent {
-        Agent {
-            kind: Kind::Command(command.into()),
-            model: None,
-        }
+        Agent::new(Kind::Command(command.into()))
     }
 
     /// Without a model, the CLI uses its own default. A command finds it in `RALPH_MODEL`.
@@ -99,20 +129,32 @@ impl Agent {
         Agent { model, ..self }
     }
 
+    /// More arguments for the CLI, after Ralph's own. A command finds them in `"$@"`.
+    pub fn with_arguments(self, arguments: Vec<String>) -> Agent {
+        Agent { arguments, ..self }
+    }
+
+    /// One of [`names`], or `command`.
+    pub fn engine(&self) -> &str {
+        match self.kind {
+            Kind::Cli(cli) => cli.name(),
+            Kind::Command(_) => "command",
+        }
+    }
+
     /// The name for people.
     pub fn name(&self) -> String {
         match (&self.kind, &self.model) {
             (Kind::Cli(cli), Some(model)) => format!("{} ({model})", cli.name()),
-            (Kind::Cli(cli), None) => cli.name().into(),
-            (Kind::Command(_), _) => "command".into(),
+            _ => self.engine().into(),
         }
     }
 
-    /// Fails if the CLI is missing or logged out. Returns notes for the user, and spends nothing.
-    pub fn preflight(&self) -> Result<Vec<String>> {
+    /// Fails if the CLI is missing or [`LoggedOut`]. Spends nothing.
+    pub fn preflight(&self) -> Result<Preflight> {
         match self.kind {
-            Kind::Cli(cli) => cli::preflight(cli),
-            Kind::Command(_) => Ok(Vec::new()),
+            Kind::Cli(cli) => preflight::check(cli),
+            Kind::Command(_) => Ok(Preflight::default()),
         }
     }
 
@@ -125,17 +167,16 @@ impl Agent {
         on_step: &mut dyn FnMut(Step),
     ) -> Result<Outcome> {
         report::prepare(&request.report)?;
-        let model = self.model.as_deref();
         match &self.kind {
-            Kind::Cli(cli) => cli::run(*cli, model, request, cancel, on_step),
-            Kind::Command(command) => command::run(command, model, request, cancel, on_step),
+            Kind::Cli(cli) => cli::run(*cli, self, request, cancel, on_step),
+            Kind::Command(command) => command::run(command, self, request, cancel, on_step),
         }
     }
 
     /// One sentence for the brief that tells this agent where its JSON report goes.
     pub fn report_instructions(&self, role: Role) -> &'static str {
         match (&self.kind, role) {
-            (Kind::Cli(_), Role::Review) => {
+            (Kind::Cli(_), Role::Review | Role::Plan) => {
                 "You cannot write files, so give the JSON report, and nothing else, as your final message."
             }
             _ => {
@@ -191,7 +232,11 @@ pub struct Outcome {
     pub message: String,
     pub usage: Usage,
     pub fault: Option<Fault>,
+    /// The conversation outgrew the model's context. That ends an attempt, and is no fault.
+    pub context_overflow: bool,
     pub report: Option<Report>,
+    /// The raw text of the report file, or else of a read-only agent's final message. At most 4 MB.
+    pub answer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

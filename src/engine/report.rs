@@ -12,8 +12,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, Value};
 
-use super::json;
 use super::step::printable;
+use super::{Request, json};
 
 const TEXT_LIMIT: usize = 2000;
 const LIST_LIMIT: usize = 200;
@@ -67,12 +67,20 @@ pub(super) fn prepare(path: &Path) -> Result<()> {
     cleared.with_context(|| format!("cannot prepare the report file {}", path.display()))
 }
 
-pub(super) fn read(path: &Path) -> Option<Report> {
-    parse(&json::read_text(path)?)
+/// The report and its raw text, from the file or else from a read-only agent's final message.
+pub(super) fn read(request: &Request, message: Option<&str>) -> (Option<Report>, Option<String>) {
+    let file = json::read_text(&request.report).filter(|text| !text.trim().is_empty());
+    let message = message.filter(|text| request.role.is_read_only() && !text.is_empty());
+    let report = file.as_deref().and_then(parse).or_else(|| parse(message?));
+    let mut answer = file.or_else(|| message.map(Into::into));
+    if let Some(text) = &mut answer {
+        text.truncate(text.floor_char_boundary(json::SIZE_LIMIT));
+    }
+    (report, answer)
 }
 
 /// Finds the report in a text, which may wrap it in prose or a code fence.
-pub(super) fn parse(text: &str) -> Option<Report> {
+fn parse(text: &str) -> Option<Report> {
     let outermost = text.get(text.find('{')?..=text.rfind(['{', '}'])?)?;
     let object = json::parse(outermost)
         .filter(is_report)

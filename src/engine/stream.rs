@@ -134,7 +134,8 @@ impl Progress {
                 self.replies = Usage::default();
             }
             Event::Trouble(failure) => {
-                self.trouble = Some(failure);
+                let cause = self.known_limit(failure.cause).or(failure.cause);
+                self.trouble = Some(Failure { cause, ..failure });
                 self.troubles = self.troubles.saturating_add(1);
             }
             Event::Completed(message) => {
@@ -151,21 +152,24 @@ impl Progress {
         (self.worked, self.trouble, self.troubles) = (true, None, 0);
     }
 
-    /// An end event may say less than the error just before it, which knows of a usage limit.
-    fn explained(&self, end: Failure) -> Failure {
-        match (&self.trouble, end.cause) {
-            (Some(limit), None | Some(Cause::Transient)) if limit.cause == Some(Cause::Limit) => {
-                Failure {
-                    cause: limit.cause,
-                    words: format!("{} ({})", end.words, limit.words),
-                }
-            }
-            (Some(trouble), None) => Failure {
-                cause: trouble.cause,
-                ..end
-            },
-            _ => end,
+    /// An error may say less than the one just before it, which knows of a limit or of its reset.
+    fn known_limit(&self, cause: Option<Cause>) -> Option<Cause> {
+        let earlier = self.trouble.as_ref()?.cause;
+        match (earlier?, cause) {
+            (Cause::Limit(_) | Cause::NoCredit, None | Some(Cause::Transient))
+            | (Cause::Limit(Some(_)), Some(Cause::Limit(None))) => earlier,
+            _ => None,
         }
+    }
+
+    fn explained(&self, end: Failure) -> Failure {
+        let earlier = self.trouble.as_ref().and_then(|trouble| trouble.cause);
+        let cause = self.known_limit(end.cause).or(end.cause).or(earlier);
+        Failure { cause, ..end }
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        matches!(&self.end, Some(Err(failure)) if failure.cause == Some(Cause::Overflow))
     }
 
     pub fn usage(&self) -> Usage {

@@ -107,7 +107,7 @@ impl<'a> Crew<'a> {
                 Some(Fault::Transient(_) | Fault::Crash(_)) => ENGINE_RETRIES,
                 // Workers can race to refresh one token.
                 Some(Fault::Login(_)) => u32::from(self.settings.workers.is_some()),
-                Some(Fault::Limit(_) | Fault::Unusable(_)) => 0,
+                Some(Fault::Limit { .. } | Fault::NoCredit(_) | Fault::Unusable(_)) => 0,
             };
             let fault = outcome.fault.clone().expect("matched above");
             // What a CLI wrote before it crashed may be all that the task needs.

@@ -438,7 +438,9 @@ fn after_no_change(last_words: &str, failure: Failure) -> Failure {
 impl From<Error> for Halt {
     fn from(error: Error) -> Halt {
         let outcome = match error.downcast_ref() {
-            Some(EngineFault(Fault::Limit(_) | Fault::Transient(_))) => Outcome::Stopped,
+            Some(EngineFault(Fault::Limit { .. } | Fault::NoCredit(_) | Fault::Transient(_))) => {
+                Outcome::Stopped
+            }
             _ if error.is::<Cancelled>() => Outcome::Interrupted,
             _ => Outcome::Failed,
         };

@@ -240,9 +240,9 @@ impl Outset {
 
         let mut notices = Vec::new();
         if !agenda.tasks.is_empty() || line.incoming.is_some() {
-            notices = settings.agent.preflight()?;
+            notices = settings.agent.preflight()?.notes;
             if settings.reviewer.name() != settings.agent.name() {
-                notices.extend(settings.reviewer.preflight()?);
+                notices.extend(settings.reviewer.preflight()?.notes);
                 notices.dedup();
             }
         }

@@ -59,7 +59,7 @@ fn the_events_of_a_wrapped_cli_are_read() {
     assert_eq!((outcome.usage, outcome.message.as_str()), (usage, "Done."));
 
     let limit = r#"echo '{"type":"turn.failed","error":{"message":"Quota exceeded"}}'"#;
-    assert!(matches!(run(limit).0.fault, Some(Fault::Limit(_))));
+    assert!(matches!(run(limit).0.fault, Some(Fault::Limit { .. })));
     assert_eq!(
         run(&format!("{limit}; echo that was a fixture")).0.fault,
         None

@@ -46,7 +46,7 @@ fn does_a_task(user: User) {
         command.envs([("CLAUDE_CODE_CHILD_OF", "1"), ("CODEX_SANDBOX_X", "1")]);
     };
     with_each_cli(user, steps, enclose, |agent, bench, _| {
-        let notes = agent.preflight().unwrap();
+        let notes = agent.preflight().unwrap().notes;
         assert_eq!(
             notes.concat().contains("ANTHROPIC_API_KEY"),
             agent.name() == "claude"
@@ -201,7 +201,10 @@ fn codex_needs_no_login_for_a_provider_of_its_own() {
     };
     ModelServer::new(&json!([])).enter(User::Root, configure, |_| {
         set_guard_program(env!("CARGO_BIN_EXE_ralph"));
-        assert_eq!(Agent::named("codex").unwrap().preflight().unwrap(), [""; 0]);
+        assert_eq!(
+            Agent::named("codex").unwrap().preflight().unwrap().notes,
+            [""; 0]
+        );
     });
 }
 
@@ -248,15 +251,16 @@ fn a_used_up_subscription_is_a_limit_with_its_reset_time() {
             .env("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
     };
     with_each_cli(User::Root, steps, subscribe, |agent, bench, _| {
-        assert_eq!(agent.preflight().unwrap(), [""; 0]);
+        assert_eq!(agent.preflight().unwrap().notes, [""; 0]);
         let (outcome, _) = bench.run(&agent);
-        let Some(Fault::Limit(message)) = outcome.fault else {
+        let Some(Fault::Limit {
+            resets: Some(resets),
+            ..
+        }) = outcome.fault
+        else {
             panic!("{outcome:?}");
         };
-        assert!(
-            message.contains("resets ") || message.contains("again at "),
-            "{message}"
-        );
+        assert_eq!(resets.as_second() / 60, reset / 60);
     });
 }
 

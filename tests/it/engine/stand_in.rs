@@ -45,7 +45,8 @@ fn kind(outcome: &Outcome) -> &'static str {
     match outcome.fault {
         None => "none",
         Some(Fault::Login(_)) => "login",
-        Some(Fault::Limit(_)) => "limit",
+        Some(Fault::Limit { .. }) => "limit",
+        Some(Fault::NoCredit(_)) => "no credit",
         Some(Fault::Transient(_)) => "transient",
         Some(Fault::Unusable(_)) => "unusable",
         Some(Fault::Crash(_)) => "crash",
@@ -82,7 +83,11 @@ fn claude_faults_come_from_fields_and_standard_error() {
         (vec![], "echo unknown option >&2; exit 1", "unusable"),
         (vec![], "exit 0", "unusable"),
         (vec![], &complain, "limit"),
-        (vec![result(true, "Credit balance is too low")], "", "limit"),
+        (
+            vec![result(true, "Credit balance is too low")],
+            "",
+            "no credit",
+        ),
         (vec![rejected, result(true, "API Error: 429")], "", "limit"),
         (vec![result(true, "API Error: 429")], "", "transient"),
         (vec![result(true, "OAuth token has expired")], "", "login"),
@@ -109,7 +114,7 @@ fn codex_errors_count_only_if_it_does_not_recover() {
         (
             vec![failed("Your workspace is out of credits")],
             "",
-            "limit",
+            "no credit",
         ),
         (
             vec![failed("Selected model is at capacity")],
