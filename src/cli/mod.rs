@@ -2,6 +2,7 @@
 
 mod approve;
 mod clean;
+mod demo;
 mod merge;
 mod prd;
 mod reject;
@@ -34,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the whole loop on a sample project, with no account or set-up
+    Demo(demo::Args),
     /// Work through the tasks
     Run(Box<run::Args>),
     /// Show where each task stands
@@ -54,6 +57,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Retry(args) => retry::run(args),

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+check "total adds up the items" 350 "$(total 100 250)"
