@@ -26,8 +26,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         &mut |record| display.show(record),
     )?;
     display.close();
+    let place = args.place.typed();
     say(format!(
-        "It is on {branch}, and its commit records the override."
+        "It is on {branch}, and its commit records the override.\n\
+         Next: `ralph run{place}` takes up what waited for it, or `ralph merge{place}` brings it into your branch"
     ));
     Ok(Outcome::Done)
 }

@@ -1,6 +1,8 @@
 //! Which branch work goes on.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Error, Result, anyhow, ensure};
 
 use super::Settings;
 use super::board::Board;
@@ -53,18 +55,22 @@ pub fn choose(
         }
         return Ok(choice(Board::read(repo, backlog, past, name)?));
     }
-    let last = past
-        .starts()
-        .map(|start| start.branch.as_str())
-        .find(|branch| *branch != PER_TASK);
-    let mut board = Board::read(repo, backlog, past, last.unwrap_or_default())?;
-    if let Some(last) = last {
-        let is_unused = past.last_landed_on(last).is_none();
-        if (is_unused || has_unmerged_work(repo, &board, books)?)
-            && repo.checkout_of(last)?.is_none()
-        {
-            return Ok(choice(board));
+    let own = past.last_start_for(&backlog, Some(PER_TASK));
+    let last = own.or(past.starts().find(|start| start.branch != PER_TASK));
+    let last = last.map_or("", |start| &start.branch);
+    let mut board = Board::read(repo, backlog, past, last)?;
+    if has_unmerged_work(repo, &board, books)? {
+        // A new branch would have agents do that work again.
+        if let Some(root) = repo.checkout_of(last)? {
+            return Err(checked_out(last, &root));
         }
+        return Ok(choice(board));
+    }
+    // A branch of the user's own was theirs to name for one run.
+    let is_unused =
+        own.is_some() && last.starts_with("ralph/") && past.last_landed_on(last).is_none();
+    if is_unused && repo.checkout_of(last)?.is_none() {
+        return Ok(choice(board));
     }
     let folder = repo.root.join(&project.place.package);
     let folder = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -81,6 +87,15 @@ pub fn choose(
         follows: Some(follows),
         ..choice(board)
     })
+}
+
+pub fn checked_out(branch: &str, root: &Path) -> Error {
+    anyhow!(
+        "the branch {branch} is checked out in {}, and Ralph leaves your checkout alone\n\
+         help: switch to another branch there, or let Ralph update this one with `--branch {}`",
+        root.display(),
+        text::quoted(branch)
+    )
 }
 
 fn check_name(repo: &Repo, name: &str) -> Result<()> {
@@ -105,17 +120,24 @@ fn check_name(repo: &Repo, name: &str) -> Result<()> {
 /// Whether something has landed on the board's branch that the checkout lacks.
 pub fn has_unmerged_work(repo: &Repo, board: &Board, books: &Books) -> Result<bool> {
     let tasks = &board.backlog.tasks;
-    if books.task_file.is_some() || board.landed().next().is_none() {
-        return Ok(board.landed().any(|task| tasks[task].mark != Mark::Done));
+    let is_managed = books.task_file.is_some();
+    if is_managed && board.landed().any(|task| tasks[task].mark != Mark::Done) {
+        return Ok(true);
     }
-    // A file that is ticked where it lies says nothing of merges. After a squash, one changes nothing.
+    let mut landings = board.landed().filter_map(|task| board.landing(task));
+    if landings.all(|landing| is_managed && !landing.is_rework) {
+        return Ok(false);
+    }
+    // A tick that was made in place, or before a rework, says nothing of merges. After a squash,
+    // a merge changes nothing.
     let (Some(head), Some(tip)) = (repo.commit("HEAD")?, repo.branch(&board.branch)?) else {
         return Ok(true);
     };
     let Some(Commit { tree: fork, .. }) = repo.merge_base(&head.id, &tip.id)? else {
         return Ok(true);
     };
-    Ok(repo.merge(&fork, &head.tree, &tip.tree)?.tree != head.tree)
+    let merged = repo.merge(&fork, &head.tree, &tip.tree)?.tree;
+    Ok(books.strip(repo, &head.tree, &merged)? != head.tree)
 }
 
 /// The name of a task's own branch in `folder`.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use super::books::tick_in_place;
 use super::origin::tree_of;
 use crate::backlog::Identity;
-use crate::git::{Commit, Edit, Repo};
+use crate::git::{Commit, Edit, Oid, Repo};
 use crate::text;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,15 +34,17 @@ pub fn advance(root: &Path, from: Option<&Commit>, to: &Commit, expected: &Expec
         .into_iter()
         .map(|file| file.path)
         .collect();
-    let mut touched = Vec::new();
+    let (mut touched, mut in_the_way) = (Vec::new(), Vec::new());
     for path in repo.changed_paths(&old, &to.tree)? {
         // Git would overwrite an ignored file without a word.
-        let is_untracked = root.join(&path).is_file() && repo.node(&old, &path)?.is_none();
-        if is_untracked || dirty.contains(&path) {
-            touched.push(path);
+        match untracked_at(&repo, &old, &to.tree, &path)? {
+            Some(obstacle) if obstacle != path => in_the_way.push(obstacle),
+            None if !dirty.contains(&path) => {}
+            _ => touched.push(path),
         }
     }
-    let (mut absorbed, mut in_the_way, mut needs_ticks) = (Vec::new(), Vec::new(), false);
+    in_the_way.dedup();
+    let (mut absorbed, mut needs_ticks) = (Vec::new(), false);
     for edit in repo.store_working_files(&touched)? {
         let coming = repo.node(&to.tree, &edit.0)?;
         if edit.1 == coming || expected.carried.contains(&edit) {
@@ -69,4 +72,28 @@ pub fn advance(root: &Path, from: Option<&Commit>, to: &Commit, expected: &Expec
         true => tick_in_place(expected.task_file, expected.ticks),
         false => Ok(()),
     }
+}
+
+/// An untracked file that writing `path` would destroy: one at that path, where a folder of it
+/// has to be, or in a folder of that name.
+fn untracked_at(repo: &Repo, old: &Oid, new: &Oid, path: &str) -> Result<Option<String>> {
+    if repo.node(new, path)?.is_none_or(|node| node.is_submodule()) {
+        return Ok(None);
+    }
+    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    let is_no_folder = |name: &&str| {
+        let file = repo.root.join(name).symlink_metadata();
+        file.is_ok_and(|file| !file.is_dir())
+    };
+    let first = { folders }.find(is_no_folder).unwrap_or(path);
+    let found = WalkDir::new(repo.root.join(first)).follow_root_links(false);
+    for entry in found.into_iter().flatten() {
+        if let Some(file) = repo.relative(entry.path())
+            && !entry.file_type().is_dir()
+            && repo.node(old, &file)?.is_none()
+        {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
 }

@@ -124,19 +124,23 @@ pub fn approve(
     })?;
     desk.adopt_kept(&books, &task.id)?;
     let history = desk.board.history(&task.id);
-    let (Some(work), Some(branch)) = (
-        history
-            .work
-            .clone()
-            .filter(|work| work.tree != work.base.tree),
-        history.branch.clone(),
-    ) else {
+    // The task may have been blocked on a branch that has been merged since.
+    let branch = match desk.board.branch.as_str() {
+        PER_TASK => history.branch.clone(),
+        latest => Some(latest.into()),
+    };
+    let work = history.work.clone();
+    let (Some(work), Some(branch)) = (work.filter(|work| work.tree != work.base.tree), branch)
+    else {
         bail!(
             "{} has no work to land\nhelp: tick it in the task file if it is done, or run `ralph retry {quoted}`",
             task.id
         );
     };
-    let tip = repo.branch(&branch)?.unwrap_or_else(|| work.base.clone());
+    let head = repo.commit("HEAD")?;
+    let tip = (repo.branch(&branch)?)
+        .or(head.filter(|_| desk.board.branch != PER_TASK))
+        .unwrap_or_else(|| work.base.clone());
     // To approve work for a branch that is checked out is to ask for it there.
     let mut line = Line::new(repo, &branch, tip, true)?;
     line.owner = (desk.board.branch == PER_TASK).then(|| task.id.clone());

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::board::Board;
 use super::books::{Books, tick_in_place};
@@ -10,8 +10,8 @@ use super::checkout::{self, Expected};
 use super::desk::Desk;
 use super::message::{self, Landing, Warrant};
 use super::origin::{self, Incoming};
-use super::schedule;
-use crate::backlog::Task;
+use super::{branch, schedule};
+use crate::backlog::{Mark, Task};
 use crate::git::{Commit, Oid, Repo};
 use crate::journal::Event;
 use crate::project::Gate;
@@ -108,13 +108,7 @@ impl Line {
             Some(root) if self.is_named => {
                 checkout::advance(&root, self.published.as_ref(), &commit, expected)?
             }
-            Some(root) => bail!(
-                "the branch {} is checked out in {}, and Ralph leaves your checkout alone\n\
-                 help: switch to another branch, or let Ralph update this one with `--branch {}`",
-                self.branch,
-                root.display(),
-                text::quoted(&self.branch)
-            ),
+            Some(root) => return Err(branch::checked_out(&self.branch, &root)),
         }
         self.published = Some(commit.clone());
         self.tip = commit;
@@ -154,6 +148,7 @@ impl Line {
                 identity: task.identity(),
                 commit: commit.clone(),
                 source: None,
+                is_rework: task.mark == Mark::Done,
                 is_override,
             };
             desk.board.add_landing(index, landing);

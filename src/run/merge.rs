@@ -23,6 +23,7 @@ use crate::verify::{Policy, Subject, Verifier};
 pub struct Refusal(String);
 
 const RUN_AGAIN: &str = "help: `ralph run` merges your commits into the run's branch and has an agent put that right; then merge again";
+const FINISHED: &str = "help: your task file has no open task that landed there, so you may have merged it already; if not, use `git merge`";
 
 /// Merges `named`, or else the latest run's branch. Returns the branches that had something new.
 pub fn merge(
@@ -93,7 +94,10 @@ pub fn merge(
                     name: &name,
                     ticks: &ticks,
                 };
-                merger.commit(head, &tip, fork.as_ref(), earlier, cancel)?
+                match merger.commit(head, &tip, fork.as_ref(), earlier, cancel)? {
+                    Some(commit) => commit,
+                    None => continue,
+                }
             }
         };
         let identities: Vec<_> = ticks
@@ -125,6 +129,7 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// A merge commit of two that have diverged. Neither side has checked its tree, so this does.
+    /// `None` if `head` has all of the work, as after a squash.
     fn commit(
         &self,
         head: Commit,
@@ -132,15 +137,20 @@ impl Merger<'_> {
         fork: Option<&Commit>,
         earlier: Option<&Origin>,
         cancel: &Cancel,
-    ) -> Result<Commit> {
+    ) -> Result<Option<Commit>> {
         let (repo, name) = (&self.project.repo, self.name);
         let ours = origin::take(repo, Some(head.clone()), earlier, &[])?;
         let ancestor = Incoming::from_user(repo, &ours, earlier, fork, name)?.ancestor;
         let merged = self.books.merge(repo, &ancestor, &ours.tree, &tip.tree)?;
+        let is_finished = !branch::has_unmerged_work(repo, self.board, self.books)?;
         if !merged.conflicts.is_empty() {
             let paths = text::some_of(&merged.conflicts, 5);
+            let help = match is_finished {
+                true => FINISHED,
+                false => RUN_AGAIN,
+            };
             return Err(Refusal(format!(
-                "{name} conflicts with your commits in {paths}\n{RUN_AGAIN}"
+                "{name} conflicts with your commits in {paths}\n{help}"
             ))
             .into());
         }
@@ -151,6 +161,9 @@ impl Merger<'_> {
             self.ticks.iter().copied(),
             None,
         )?;
+        if is_finished && self.books.strip(repo, &head.tree, &tree)? == head.tree {
+            return Ok(None);
+        }
         let source = self.project.source()?;
         let verifier = Verifier::new(&source, self.policy, 1);
         let subject = Subject {
@@ -174,5 +187,6 @@ impl Merger<'_> {
         let warrant = Warrant::Unreviewed("no agent wrote to this merge");
         let message = message::for_merge(&format!("Merge {name}"), &assessment.evidence, &warrant);
         repo.make_commit(&tree, &[&head.id, &tip.id], &message, repo.signs_commits()?)
+            .map(Some)
     }
 }

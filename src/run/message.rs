@@ -1,6 +1,6 @@
 //! The message of a task's commit, which is also the record that it landed.
 
-use crate::backlog::{Identity, Task};
+use crate::backlog::{Identity, Mark, Task};
 use crate::git::{Logged, Oid};
 use crate::text::{self, one_line};
 use crate::verify::Evidence;
@@ -24,6 +24,8 @@ pub struct Landing {
     pub commit: Oid,
     pub source: Option<String>,
     pub is_override: bool,
+    /// The task file had it ticked already.
+    pub is_rework: bool,
 }
 
 /// Every text is one line behind a label, so that none can pass for a trailer.
@@ -50,6 +52,9 @@ pub fn for_task(
     let mut trailers = vec![("Source", source.to_owned())];
     if subject != one_line(&task.title) {
         trailers.push(("Title", task.title.clone()));
+    }
+    if task.mark == Mark::Done {
+        trailers.push(("Rework", "the user reopened this task".into()));
     }
     trailers.extend(receipts(evidence, warrant));
     trailers.push(("Task", task.id.clone()));
@@ -121,6 +126,7 @@ impl Landing {
             commit: logged.id.clone(),
             source: trailer("Source"),
             is_override: trailer("Override").is_some(),
+            is_rework: trailer("Rework").is_some(),
         })
     }
 }

@@ -13,8 +13,10 @@ use crate::journal::Origin;
 use crate::text::{self, join_path};
 use crate::workspace::is_litter;
 
-/// A file that a task mentions goes with the run only if it is one of these.
-const DOCUMENTS: &[&str] = &["md", "markdown", "mdx", "txt", "rst", "adoc", "pdf"];
+/// A file that a task mentions goes with the run only if it is a document or a mock-up.
+const DOCUMENTS: &[&str] = &[
+    "md", "markdown", "mdx", "txt", "rst", "adoc", "pdf", "png", "jpg", "jpeg", "webp", "svg",
+];
 
 /// The commit that a branch grows from. A repository may have none yet.
 pub struct Base {

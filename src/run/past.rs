@@ -1,5 +1,7 @@
 //! Earlier runs of a task file, as the journal has them.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::project::source_name;
@@ -86,9 +88,27 @@ impl Past {
         entries.map(|entry| &entry.record).collect()
     }
 
+    /// The latest start on a branch that was not for other tasks. One path holds several lists
+    /// when the user switches between branches or worktrees.
+    pub fn last_start_for(&self, backlog: &Backlog, skipped: Option<&str>) -> Option<&Start> {
+        let mut seen: HashSet<_> = skipped.into_iter().collect();
+        let mut starts = self.starts().filter(|start| seen.insert(&start.branch));
+        starts.find(|start| {
+            let picked =
+                self.events_on(&start.branch)
+                    .filter_map(|event| match event {
+                        Event::TaskPicked { identity, .. }
+                        | Event::TaskReopened { identity, .. } => Some(identity.clone()),
+                        _ => None,
+                    });
+            let picked: Vec<_> = picked.collect();
+            picked.is_empty() || backlog.recognise(&picked).iter().any(Option::is_some)
+        })
+    }
+
     /// The branch that commands which look back are about. It is empty if there is none.
     pub fn latest_branch(&self, backlog: &Backlog) -> String {
-        match self.starts().next() {
+        match self.last_start_for(backlog, None).or(self.starts().next()) {
             Some(start) if start.named == backlog.branch_name || backlog.branch_name.is_none() => {
                 start.branch.clone()
             }

@@ -1,5 +1,7 @@
 //! What a run would do, found out without writing anything.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::board::Board;
@@ -10,7 +12,8 @@ use super::project::Project;
 use super::start::Agenda;
 use super::{Settings, branch, schedule};
 use crate::backlog::Backlog;
-use crate::project::{self, Folder, Recipe};
+use crate::project::{self, Entry, Files, Folder, Recipe};
+use crate::text::join_path;
 
 pub struct Preview {
     pub board: Board,
@@ -19,7 +22,7 @@ pub struct Preview {
     pub critical_path: Vec<usize>,
     /// How many workers the list can use.
     pub width: usize,
-    /// Of the checkout as it is.
+    /// Of the checkout, without the new files that the run would leave out.
     pub recipe: Recipe,
     /// Uncommitted files that agents would not see.
     pub left_out: Vec<String>,
@@ -33,7 +36,16 @@ pub fn preview(project: &Project, backlog: Backlog, settings: &Settings) -> Resu
     let past = Past::read(&project.repo, &backlog)?;
     let mut board = branch::choose(project, backlog, &books, &past, settings)?.board;
     let agenda = Agenda::new(project, &books, &mut board, &past, settings)?;
-    let files = Folder(project.repo.root.clone());
+    let mut hidden = HashSet::new();
+    if let Some(base) = &agenda.base.commit {
+        for path in &agenda.dirty.left {
+            if project.repo.node(&base.tree, path)?.is_none() {
+                hidden.insert(path.clone());
+            }
+        }
+    }
+    let checkout = Folder(project.repo.root.clone());
+    let files = Visible { checkout, hidden };
     let recipe = project::recipe(&files, &project.place, &project.config);
     let forecast = schedule::forecast(&board.backlog, &board.states(), true);
     let first_brief = agenda.tasks.first().map(|&task| {
@@ -58,4 +70,22 @@ pub fn preview(project: &Project, backlog: Backlog, settings: &Settings) -> Resu
         recipe,
         board,
     })
+}
+
+/// The checkout without `hidden`. To build the run's own tree would be to write git objects.
+struct Visible {
+    checkout: Folder,
+    hidden: HashSet<String>,
+}
+
+impl Files for Visible {
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        (!self.hidden.contains(path)).then(|| self.checkout.read(path))?
+    }
+
+    fn list(&self, dir: &str) -> Vec<Entry> {
+        let mut entries = self.checkout.list(dir);
+        entries.retain(|entry| !self.hidden.contains(&join_path(dir, &entry.name)));
+        entries
+    }
 }

@@ -14,7 +14,6 @@ use crate::workspace::Source;
 
 /// Files that make a folder a package of its own.
 const MANIFESTS: &[&str] = &[
-    Config::PATH,
     "package.json",
     "pyproject.toml",
     "setup.py",
@@ -139,7 +138,8 @@ impl Target {
             .take_while(|dir| dir.starts_with(&repo.root));
         let package = match self.dir {
             Some(_) => self.dir()?,
-            None => (folders.find(|dir| MANIFESTS.iter().any(|name| dir.join(name).is_file())))
+            None => folders
+                .find(|dir| is_package(dir))
                 .unwrap_or(&repo.root)
                 .into(),
         };
@@ -161,6 +161,13 @@ impl Target {
             config_dir,
         })
     }
+}
+
+fn is_package(dir: &Path) -> bool {
+    // Task files are often kept with the docs, whose site builder has a manifest of its own.
+    let is_docs = dir.ends_with("docs") || dir.ends_with("doc");
+    dir.join(Config::PATH).is_file()
+        || (!is_docs && MANIFESTS.iter().any(|name| dir.join(name).is_file()))
 }
 
 fn folder_of(file: &Path) -> &Path {
