@@ -21,6 +21,8 @@ const SETTINGS: &[&str] = &[
     "core.quotePath=false",
     // After a power cut, a branch must not point at objects that never reached the disk.
     "core.fsync=loose-object,reference",
+    // Messages are UTF-8, whatever the user's own commits are.
+    "i18n.commitEncoding=UTF-8",
     "submodule.recurse=false",
 ];
 

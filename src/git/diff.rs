@@ -26,6 +26,12 @@ pub struct Merged {
 
 impl Repo {
     pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let changes = self.plain_changes(from, to)?;
+        let may_hold_renames = changes.iter().any(|change| change.old.is_none())
+            && changes.iter().any(|change| change.new.is_none());
+        if !may_hold_renames {
+            return Ok(changes);
+        }
         let output = self
             .git(&["diff-tree", "-r", "-z", "-M", from.as_str(), to.as_str()])
             .bytes()?;
@@ -39,8 +45,10 @@ impl Repo {
 
     /// Every path that differs, once each.
     pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        let git = self.git(&["diff-tree", "-r", "-z", "--name-only"]);
-        Ok(text_fields(&git.args([from.as_str(), to.as_str()]).bytes()?).collect())
+        let changes = self.plain_changes(from, to)?.into_iter();
+        Ok(changes
+            .filter_map(|change| Some(change.old.or(change.new)?.0))
+            .collect())
     }
 
     /// The differences in `paths`, as a patch for people to read.
@@ -55,9 +63,9 @@ impl Repo {
 
     /// Merges two trees that both grew from the tree `base`.
     pub fn merge(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
-        if base == ours || base == theirs {
+        if let Some(tree) = self.plain_merge(Some(base), ours, theirs)? {
             return Ok(Merged {
-                tree: if base == ours { theirs } else { ours }.clone(),
+                tree,
                 conflicts: Vec::new(),
             });
         }

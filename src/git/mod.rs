@@ -4,6 +4,7 @@ mod checkout;
 mod command;
 mod diff;
 mod objects;
+mod plain;
 mod refs;
 mod tree;
 

@@ -14,6 +14,8 @@ use super::{Oid, Repo};
 #[derive(Default)]
 pub struct Store {
     servers: Mutex<HashMap<&'static str, Server>>,
+    /// For each path asked about, whether its attributes change more than line endings.
+    is_filtered: Mutex<HashMap<String, bool>>,
 }
 
 impl Repo {
@@ -90,8 +92,33 @@ impl Repo {
 
     /// Stores `content` as `git add` would for a file at `path`, with line endings converted.
     pub fn write_file(&self, path: &str, content: Vec<u8>) -> Result<Oid> {
+        if !content.contains(&b'\r') && !self.is_filtered(path)? {
+            return self.write("blob", &content);
+        }
         let git = self.git(&["hash-object", "-w", "--stdin", "--path", path]);
         Ok(Oid::new(&git.input(content).text()?))
+    }
+
+    fn is_filtered(&self, path: &str) -> Result<bool> {
+        let mut known = self.store.is_filtered.lock().expect("no thread panics");
+        if let Some(&answer) = known.get(path) {
+            return Ok(answer);
+        }
+        let output = self
+            .git(&[
+                "check-attr",
+                "-z",
+                "filter",
+                "ident",
+                "working-tree-encoding",
+            ])
+            .args(["--", &format!("./{path}")])
+            .bytes()?;
+        // Each answer is a path, an attribute and its value.
+        let mut values = output.split(|&byte| byte == 0).skip(2).step_by(3);
+        let answer = values.any(|value| value != b"unspecified");
+        known.insert(path.into(), answer);
+        Ok(answer)
     }
 }
 

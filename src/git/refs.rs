@@ -1,5 +1,7 @@
 //! Commits and branches.
 
+use std::fs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -56,6 +58,9 @@ impl Repo {
 
     /// The worktree that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        if self.is_plainly_not_checked_out(branch) {
+            return Ok(None);
+        }
         let output = self
             .git(&["worktree", "list", "--porcelain", "-z"])
             .bytes()?;
@@ -68,6 +73,29 @@ impl Repo {
             }
         }
         Ok(None)
+    }
+
+    /// Whether every `HEAD` file names something else. Anything unusual is left to git.
+    fn is_plainly_not_checked_out(&self, branch: &str) -> bool {
+        let is_elsewhere = |git_dir: PathBuf| {
+            let head = fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
+            // A branch may be an alias of another. With reftables, no branch has a file.
+            let is_direct = |file: Vec<u8>| !file.starts_with(b"ref:");
+            head.trim_end()
+                .strip_prefix("ref: refs/heads/")
+                .is_some_and(|name| {
+                    let file = fs::read(self.common_dir.join("refs/heads").join(name));
+                    name != branch
+                        && file.map_or_else(|error| error.kind() == ErrorKind::NotFound, is_direct)
+                })
+        };
+        is_elsewhere(self.common_dir.clone())
+            && match fs::read_dir(self.common_dir.join("worktrees")) {
+                Ok(mut linked) => {
+                    linked.all(|entry| entry.is_ok_and(|entry| is_elsewhere(entry.path())))
+                }
+                Err(error) => error.kind() == ErrorKind::NotFound,
+            }
     }
 
     /// Moves `branch` only if it is still at `from`, where `None` means that it does not exist.
@@ -96,7 +124,7 @@ impl Repo {
         };
         std::thread::sleep(STALE_LOCK.saturating_sub(modified.elapsed().unwrap_or_default()));
         if lock.metadata().and_then(|lock| lock.modified()).ok() == Some(modified) {
-            let _ = std::fs::remove_file(lock);
+            let _ = fs::remove_file(lock);
         }
     }
 

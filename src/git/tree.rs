@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Oid, Repo};
 
-const FOLDER: u32 = 0o40000;
+pub(super) const FOLDER: u32 = 0o40000;
 const FILE: u32 = 0o100644;
 const SUBMODULE: u32 = 0o160000;
 /// How many entries the cache of listings may hold.
-const CACHE_LIMIT: usize = 30_000;
+const CACHE_LIMIT: usize = 50_000;
+/// What a listing counts for beside its entries.
+const LISTING_WEIGHT: usize = 10;
 
 /// What a name in a tree points at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,11 @@ pub struct Node {
 impl Node {
     pub fn is_folder(&self) -> bool {
         self.mode == FOLDER
+    }
+
+    /// Its tree, if it is a folder.
+    pub fn as_folder(&self) -> Option<&Oid> {
+        self.is_folder().then_some(&self.oid)
     }
 
     pub fn is_submodule(&self) -> bool {
@@ -43,23 +50,31 @@ impl Node {
 /// A path and what it is to hold. `None` removes it.
 pub type Edit = (String, Option<Node>);
 
-type Listing = BTreeMap<Vec<u8>, Node>;
+pub(super) type Listing = BTreeMap<Vec<u8>, Node>;
 
 #[derive(Default)]
-pub struct Cache(Mutex<HashMap<Oid, Arc<Listing>>>);
+pub struct Cache(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    listings: HashMap<Oid, Arc<Listing>>,
+    weight: usize,
+}
 
 impl Cache {
     fn get(&self, tree: &Oid) -> Option<Arc<Listing>> {
-        self.0.lock().expect("no thread panics").get(tree).cloned()
+        let kept = self.0.lock().expect("no thread panics");
+        kept.listings.get(tree).cloned()
     }
 
     fn keep(&self, tree: &Oid, listing: Listing) -> Arc<Listing> {
-        let mut listings = self.0.lock().expect("no thread panics");
-        if listings.values().map(|kept| kept.len() + 50).sum::<usize>() > CACHE_LIMIT {
-            listings.clear();
+        let mut kept = self.0.lock().expect("no thread panics");
+        if kept.weight > CACHE_LIMIT {
+            *kept = Kept::default();
         }
+        kept.weight += listing.len() + LISTING_WEIGHT;
         let listing = Arc::new(listing);
-        listings.insert(tree.clone(), listing.clone());
+        kept.listings.insert(tree.clone(), listing.clone());
         listing
     }
 }
@@ -133,8 +148,7 @@ impl Repo {
         tree: Option<&Oid>,
         edits: Vec<(&str, &Option<Node>)>,
     ) -> Result<Option<Oid>> {
-        let before = tree.map(|tree| self.listing(tree)).transpose()?;
-        let before = before.unwrap_or_default();
+        let before = self.listing_or_empty(tree)?;
         let mut listing = Listing::clone(&before);
         let mut below: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for (path, node) in edits {
@@ -158,9 +172,17 @@ impl Repo {
         if listing == *before {
             return Ok(tree.cloned());
         }
+        self.write_tree(listing).map(Some)
+    }
+
+    pub(super) fn listing_or_empty(&self, tree: Option<&Oid>) -> Result<Arc<Listing>> {
+        tree.map_or_else(|| Ok(Arc::default()), |tree| self.listing(tree))
+    }
+
+    pub(super) fn write_tree(&self, listing: Listing) -> Result<Oid> {
         let tree = self.write("tree", &serialise(&listing)?)?;
         self.listings.keep(&tree, listing);
-        Ok(Some(tree))
+        Ok(tree)
     }
 }
 

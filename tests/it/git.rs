@@ -1,0 +1,125 @@
+//! What Ralph works out without a git process must be what git would answer.
+
+use ralph::git::{Edit, Node, Oid, Repo};
+
+use crate::support::world::{Finished, World};
+
+const PATHS: &[&str] = &[
+    "a", "a.b", "a/x", "a/y", "b/c", "b/c/d", "b/c/e", "b/f", "g", "h/i",
+];
+
+fn open(world: &World) -> Repo {
+    Repo::find(&world.repo).unwrap().unwrap()
+}
+
+/// `tree` after some additions, changes, removals and renames of files and folders.
+fn vary(repo: &Repo, tree: &Oid, steps: usize, chance: &mut fastrand::Rng) -> Oid {
+    let mut tree = tree.clone();
+    for _ in 0..steps {
+        let [path, other] = [(); 2].map(|()| PATHS[chance.usize(..PATHS.len())]);
+        let edits: Vec<Edit> = match chance.u8(..5) {
+            0 => vec![(path.into(), None)],
+            1 => vec![
+                (path.into(), None),
+                (other.into(), repo.node(&tree, path).unwrap()),
+            ],
+            _ => {
+                let oid = repo
+                    .write("blob", chance.u8(..20).to_string().as_bytes())
+                    .unwrap();
+                let mode = [0o100644, 0o100755, 0o120000][chance.usize(..3)];
+                vec![(path.into(), Some(Node { mode, oid }))]
+            }
+        };
+        tree = repo.edit(&tree, &edits).unwrap();
+    }
+    tree
+}
+
+#[test]
+fn comparisons_and_merges_agree_with_git() {
+    let world = World::new();
+    let repo = open(&world);
+    let mut clean = 0;
+    let mut base = repo.empty_tree().unwrap();
+    for seed in 0..60 {
+        let chance = &mut fastrand::Rng::with_seed(seed);
+        base = vary(&repo, &base, 2, chance);
+        let [ours, theirs] = [(); 2].map(|()| vary(&repo, &base, 2, chance));
+
+        let listed = world.git(&[
+            "diff-tree",
+            "-r",
+            "--name-only",
+            base.as_str(),
+            ours.as_str(),
+        ]);
+        let paths = repo.changed_paths(&base, &ours).unwrap();
+        assert_eq!(paths.join("\n"), listed, "seed {seed}");
+
+        let root = world.git(&["commit-tree", "-m", "Base", base.as_str()]);
+        let sides = [&ours, &theirs]
+            .map(|tree| world.git(&["commit-tree", "-m", "Side", "-p", &root, tree.as_str()]));
+        let expected = Finished::of(world.command("git").arg("merge-tree").args(sides));
+        let merged = repo.merge(&base, &ours, &theirs).unwrap();
+        if expected.code == Some(0) {
+            assert_eq!(merged.tree.as_str(), expected.stdout.trim(), "seed {seed}");
+            clean += 1;
+        }
+        assert_eq!(
+            merged.conflicts.is_empty(),
+            expected.code == Some(0),
+            "seed {seed}"
+        );
+    }
+    assert!((15..60).contains(&clean), "{clean} clean merges");
+}
+
+#[test]
+fn a_file_is_stored_as_its_attributes_say() {
+    let world = World::new();
+    world.write(".gitattributes", "loud filter=loud\nprose text\n");
+    world.git(&["config", "filter.loud.clean", "tr a-z A-Z"]);
+    let repo = open(&world);
+    for (path, content, stored) in [
+        ("loud", "a\n", "A\n"),
+        ("loud", "b\n", "B\n"),
+        ("prose", "a\r\n", "a\n"),
+        (":plain", "a\n", "a\n"),
+    ] {
+        let blob = repo.write_file(path, content.into()).unwrap();
+        assert_eq!(repo.read(&blob).unwrap(), stored.as_bytes());
+    }
+}
+
+#[test]
+fn a_checked_out_branch_is_found_in_any_worktree_and_under_an_alias() {
+    let world = World::new();
+    world.commit("Start");
+    let repo = open(&world);
+    world.git(&["branch", "idle"]);
+    world.git(&["worktree", "add", "-b", "side", "../side"]);
+    assert_eq!(repo.checkout_of("idle").unwrap(), None);
+    assert_eq!(repo.checkout_of("main").unwrap(), Some(world.repo.clone()));
+    assert_eq!(
+        repo.checkout_of("side").unwrap(),
+        Some(world.outside.join("side"))
+    );
+
+    world.git(&["symbolic-ref", "refs/heads/alias", "refs/heads/idle"]);
+    world.git(&["symbolic-ref", "HEAD", "refs/heads/alias"]);
+    assert_eq!(repo.checkout_of("idle").unwrap(), Some(world.repo.clone()));
+}
+
+#[test]
+fn a_message_survives_the_users_commit_encoding() {
+    let world = World::new();
+    world.git(&["config", "user.name", "Test"]);
+    world.git(&["config", "user.email", "test@example.com"]);
+    world.git(&["config", "i18n.commitEncoding", "latin1"]);
+    let repo = open(&world);
+    let commit = repo
+        .make_commit(&repo.empty_tree().unwrap(), &[], "Café", false)
+        .unwrap();
+    assert_eq!(repo.subject(&commit.id).unwrap(), "Café");
+}
