@@ -2,6 +2,7 @@
 
 mod cache;
 mod litter;
+mod logs;
 mod pool;
 mod setup;
 mod slot;
@@ -49,23 +50,21 @@ impl<'a> Source<'a> {
         copies: Vec<String>,
         timeout: Duration,
     ) -> Result<Source<'a>> {
-        let started = jiff::ZonedDateTime::now()
-            .strftime("%Y%m%d-%H%M%S")
-            .to_string();
-        let run = format!("{started}-{}", std::process::id());
         Ok(Source {
             repo,
             place,
             copies,
             timeout,
-            logs: repo.state_dir().join("logs").join(run),
+            logs: logs::for_this_run(repo),
             home: cache::home(repo)?,
             logs_made: AtomicUsize::new(0),
         })
     }
 
-    /// Notes that the project's slots are in use, so that they are not freed as forgotten.
+    /// Notes that the project's slots are in use, so that they are not freed as forgotten,
+    /// and makes room for this run's logs.
     pub fn mark_used(&self) -> Result<()> {
+        logs::prune(self.repo);
         cache::mark_used(&self.home, self.repo)
     }
 

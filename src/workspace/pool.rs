@@ -88,8 +88,8 @@ impl<'a> Pool<'a> {
                 Slot::claim(self.source, dir)?,
                 serde_json::from_slice(&note),
             ) {
-                (Some(slot), Ok(occupant)) => found.push((occupant, slot)),
-                (Some(slot), Err(_)) => slot.vacate()?,
+                (Some(slot), Ok(occupant)) if slot.view.is_whole() => found.push((occupant, slot)),
+                (Some(slot), _) => slot.vacate()?,
                 (None, _) => {}
             }
         }

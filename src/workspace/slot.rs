@@ -39,6 +39,9 @@ pub(super) struct State {
 impl<'a> Slot<'a> {
     /// Returns `None` if another run uses the slot.
     pub(super) fn claim(source: &'a Source<'a>, dir: PathBuf) -> Result<Option<Slot<'a>>> {
+        if dir.is_file() {
+            remove(&dir)?;
+        }
         let claim = lock_file(&dir.join("claim"))?;
         if claim.try_lock().is_err() || !is_quiet(&lock_file(&dir.join("hold"))?) {
             return Ok(None);
@@ -99,13 +102,13 @@ impl<'a> Slot<'a> {
     }
 
     fn fill(&mut self, tree: &Oid) -> Result<()> {
-        if !self.root().is_dir() || self.root().is_symlink() || !self.view.index.exists() {
+        if !self.view.is_whole() {
             self.wipe()?;
         }
         remove(&self.scratch())?;
         fs::create_dir(self.scratch())?;
         self.reset(tree)?;
-        self.view.clean(&self.state.kept)?;
+        self.view.clean(self.source.repo, tree, &self.state.kept)?;
         self.fill_submodules(self.source.repo, self.root(), tree)?;
         self.copy_from_checkout(tree)
     }
@@ -162,7 +165,7 @@ impl<'a> Slot<'a> {
             fs::create_dir_all(indexes)?;
             remove(&view.root.join(".git"))?;
             view.reset(&commit.tree, self.shared_hold()?)?;
-            view.clean(&BTreeSet::new())?;
+            view.clean(&submodule, &commit.tree, &BTreeSet::new())?;
             self.fill_submodules(&submodule, &view.root, &commit.tree)?;
         }
         Ok(())
@@ -236,7 +239,11 @@ impl<'a> Slot<'a> {
 
     /// Stores the slot's files as a tree in the project's repository.
     pub fn snapshot(&self) -> Result<Oid> {
-        self.view.snapshot(&self.state.kept)
+        if self.view.is_whole() {
+            return self.view.snapshot(&self.state.kept);
+        }
+        // A workspace that was deleted holds no work. It does not ask for every file to go.
+        self.tree.clone().context("the workspace has been deleted")
     }
 
     /// Whether its files differ from the tree that it was switched to.

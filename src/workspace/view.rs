@@ -4,14 +4,14 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{litter, remove};
-use crate::git::{Git, Oid, fields, terminated};
+use crate::git::{Git, Oid, Repo, fields, terminated};
 
 /// The user's settings that would leave files out of a view or hide changes from it.
 const OVERRIDES: &[&str] = &[
@@ -47,17 +47,74 @@ impl View {
         git.holding(hold).bytes().map(drop)
     }
 
-    /// Removes what is neither tracked, ignored, build output nor in `kept`.
-    pub fn clean(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
-        for path in self.list(&["--others", "--directory"])? {
-            let holds_kept = kept.range(path.clone()..).next();
-            if !holds_kept.is_some_and(|kept| kept.starts_with(&path))
-                && !litter::is_in_output(&self.root, &path)
-            {
+    /// Removes what is neither in `tree`, ignored, build output nor in `kept`.
+    /// The view must have been reset to `tree`.
+    pub fn clean(&self, repo: &Repo, tree: &Oid, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        let mut strays = Vec::new();
+        self.find_strays(repo, tree, Path::new(""), &mut strays)?;
+        let is_spared = |path: &Path| kept.contains(path) || litter::is_in_output(&self.root, path);
+        let mut needs_git = false;
+        for path in strays {
+            // Git never lists these, and the next agent's git would obey their config and hooks.
+            if path.ends_with(".git") {
+                remove(&self.root.join(path))?;
+            } else {
+                needs_git |= !is_spared(&path);
+            }
+        }
+        if !needs_git {
+            return Ok(());
+        }
+        let holds_kept = |path: &PathBuf| {
+            let next = kept.range(path.clone()..).next();
+            next.is_some_and(|kept| kept.starts_with(path))
+        };
+        let mut paths = self.list(&["--others", "--directory"])?;
+        if paths
+            .iter()
+            .any(|path| holds_kept(path) && !is_spared(path))
+        {
+            paths.extend(self.list(&["--others"])?);
+        }
+        for path in paths {
+            if !holds_kept(&path) && !is_spared(&path) {
                 remove(&self.root.join(path))?;
             }
         }
         Ok(())
+    }
+
+    /// Collects what `folder` holds beyond its `tree`, without looking into untracked folders.
+    fn find_strays(
+        &self,
+        repo: &Repo,
+        tree: &Oid,
+        folder: &Path,
+        strays: &mut Vec<PathBuf>,
+    ) -> Result<()> {
+        let listing = repo.listing(tree)?;
+        for entry in fs::read_dir(self.root.join(folder))? {
+            let entry = entry?;
+            let name = entry.file_name();
+            match listing.get(name.as_bytes()) {
+                Some(node) if !node.is_folder() => {}
+                Some(node) if entry.file_type()?.is_dir() => {
+                    self.find_strays(repo, &node.oid, &folder.join(name), strays)?;
+                }
+                _ => strays.push(folder.join(name)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the folder and the index are still there.
+    pub fn is_whole(&self) -> bool {
+        let is_real = |folder: &Path| {
+            folder
+                .symlink_metadata()
+                .is_ok_and(|folder| folder.is_dir())
+        };
+        self.root.ancestors().take(2).all(is_real) && self.index.is_file()
     }
 
     /// New files, other than ignored ones and build output.

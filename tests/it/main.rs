@@ -2,6 +2,7 @@
 
 mod backlog;
 mod engine;
+mod git;
 
 mod process;
 mod readers;
@@ -9,5 +10,6 @@ mod readers;
 mod project;
 
 mod run;
+mod slots;
 mod support;
 mod visual;
