@@ -86,7 +86,7 @@ END
   ;;
 US-3:*)
   say "puts total and its test back, and does the task properly"
-  git checkout --quiet HEAD -- lib/total.sh tests/total_test.sh
+  git -c core.autocrlf=false checkout --quiet HEAD -- lib/total.sh tests/total_test.sh
   write lib/to_pay.sh <<'END'
 # to_pay PERCENT CENTS...: the price of the items after the discount.
 to_pay() {

@@ -23,6 +23,7 @@ use anyhow::{Result, anyhow, ensure};
 
 pub use discover::discover;
 pub use graph::Graph;
+pub use resolve::slug_of;
 pub use task::{Identity, Mark, Task};
 
 use source::{Patch, Source};

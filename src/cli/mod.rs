@@ -3,9 +3,11 @@
 mod approve;
 mod clean;
 mod demo;
+mod logs;
 mod merge;
 mod prd;
 mod reject;
+mod report;
 mod retry;
 mod run;
 mod shared;
@@ -41,6 +43,10 @@ enum Command {
     Run(Box<run::Args>),
     /// Show where each task stands
     Status(status::Args),
+    /// Show what happened, in all or to one task
+    Logs(logs::Args),
+    /// Write up each task's evidence and cost, with what needs you first
+    Report(report::Args),
     /// Reopen a blocked or done task for the next run
     Retry(retry::Args),
     /// Land a blocked task's work, recorded as your override
@@ -60,6 +66,8 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Status(args) => status::run(&args),
+        Command::Logs(args) => logs::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Retry(args) => retry::run(args),
         Command::Approve(args) => approve::run(&args),
         Command::Reject(args) => reject::run(args),

@@ -76,6 +76,13 @@ impl Journal {
         self.select("1", after)
     }
 
+    /// The first few entries after number `after`, for a reader that must not hold them all.
+    pub fn page_after(&self, after: i64) -> Result<Vec<Entry>> {
+        let page =
+            "SELECT number FROM events WHERE source = ?1 AND number > ?2 ORDER BY number LIMIT 500";
+        self.select(&format!("number IN ({page})"), after)
+    }
+
     /// The entries that the state of tasks and branches follows from.
     pub fn milestones(&self) -> Result<Vec<Entry>> {
         self.select(

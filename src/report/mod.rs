@@ -1,14 +1,20 @@
 //! Views of the journal for terminals, pipes and files.
 
+mod document;
+mod dossier;
 mod live;
+mod log;
 mod narration;
+mod panel;
 mod preview;
 mod status;
 mod summary;
 
 use std::io::Write;
 
+pub use dossier::{Attempt, Concern, Criterion, Dossier, Report};
 pub use live::{Display, Style};
+pub use log::{Log, TaskFilter};
 pub use narration::{Line, narrate};
 pub use preview::preview;
 pub use status::{Status, TaskStatus};
@@ -41,9 +47,7 @@ fn complaint(label: &str, message: &str) -> String {
 
 /// Tokens and cost in words.
 pub fn spending(usage: &Usage) -> String {
-    let cost = usage
-        .cost_usd
-        .map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
+    let cost = usage.cost_usd.map_or("cost unknown".into(), dollars);
     let Usage {
         input_tokens,
         cached_tokens,
@@ -55,6 +59,14 @@ pub fn spending(usage: &Usage) -> String {
         _ => {
             format!("{input_tokens} tokens in, {cached_tokens} cached, {output_tokens} out, {cost}")
         }
+    }
+}
+
+/// A cost that is not zero never reads as zero.
+fn dollars(cost: f64) -> String {
+    match cost > 0.0 && cost < 0.005 {
+        true => format!("${:.4}", cost.max(0.0001)),
+        false => format!("${cost:.2}"),
     }
 }
 

@@ -1,5 +1,8 @@
 //! Each event as a line for people.
 
+use console::style;
+
+use crate::backlog::slug_of;
 use crate::engine::Role;
 use crate::journal::{Event, Record, Start};
 use crate::run::PER_TASK;
@@ -16,6 +19,27 @@ pub enum Line {
     Good(String),
     Bad(String),
     Warning(String),
+}
+
+impl Line {
+    /// `text` behind the id of the record's task.
+    pub(super) fn about(record: &Record, kind: fn(String) -> Line, text: &str) -> Line {
+        let text = text::plain(text);
+        kind(match &record.task {
+            Some(id) => format!("[{}] {text}", text::one_line(id)),
+            None => text,
+        })
+    }
+
+    /// In colour, if standard output takes it.
+    pub(super) fn styled(self) -> String {
+        match self {
+            Line::Detail(text) => style(text).dim().to_string(),
+            Line::Progress(text) | Line::Info(text) | Line::Warning(text) => text,
+            Line::Good(text) => style(text).green().to_string(),
+            Line::Bad(text) => style(text).red().to_string(),
+        }
+    }
 }
 
 pub fn narrate(record: &Record) -> Option<Line> {
@@ -62,7 +86,7 @@ pub fn narrate(record: &Record) -> Option<Line> {
                 text::one_line(&parts.join("; ")),
             )
         }
-        Event::ReviewStarted { .. } => (Line::Progress, "review".into()),
+        Event::ReviewStarted { .. } => (Line::Progress, "in review".into()),
         Event::Reviewed {
             review: Some(review),
             ..
@@ -73,11 +97,19 @@ pub fn narrate(record: &Record) -> Option<Line> {
                 text::some_of(&review.accepted, 5)
             )),
         ),
+        Event::Reviewed { review, .. } => {
+            let verdict = match review {
+                Some(review) if review.passed => "the reviewer says pass",
+                Some(_) => "the reviewer says fail",
+                None => "the review ended without a verdict",
+            };
+            (Line::Progress, verdict.into())
+        }
         Event::Conflicted { paths } => (
             Line::Info,
             text::one_line(&format!("conflict in {}", text::some_of(paths, 5))),
         ),
-        Event::AttemptFailed(failure) => (Line::Bad, failure.reason.clone()),
+        Event::AttemptFailed(failure) => (Line::Bad, format!("turned down: {}", failure.reason)),
         Event::TaskInterrupted { kept: Some(kept) } => {
             (Line::Info, format!("unfinished; its work is on {kept}"))
         }
@@ -126,11 +158,16 @@ pub fn narrate(record: &Record) -> Option<Line> {
         ),
         _ => return None,
     };
-    let text = text::plain(&text);
-    Some(kind(match &record.task {
-        Some(id) => format!("[{}] {text}", text::one_line(id)),
-        None => text,
-    }))
+    Some(Line::about(record, kind, &text))
+}
+
+/// A task's id and title, or only its title if the id was made from that.
+pub(super) fn task_name(id: &str, title: &str) -> String {
+    let shown = text::headline(title, 200);
+    match id == slug_of(title) {
+        true => shown,
+        false => format!("{}: {shown}", text::one_line(id)),
+    }
 }
 
 fn receipts(checks: &[Receipt]) -> String {
@@ -150,17 +187,23 @@ pub(super) fn destination(branch: &str) -> &str {
 }
 
 fn heading(start: &Start) -> String {
+    if start.tasks == 0 {
+        return format!(
+            "No task is ready to start.\nBranch: {}",
+            destination(&start.branch)
+        );
+    }
     let gates: Vec<_> = start
         .gates
         .iter()
         .map(|gate| format!("{} `{}`", gate.name, text::headline(&gate.command, 80)))
         .collect();
     format!(
-        "{} for {}, {}, at most {}\nBranch: {}\nChecks: {}",
+        "{}, {}, at most {}\nEngine: {}\nBranch: {}\nChecks: {}",
         count(start.tasks, "task"),
-        start.engine,
         count(start.workers, "worker"),
         count(start.max_attempts, "attempt"),
+        start.engine,
         destination(&start.branch),
         if gates.is_empty() {
             "none yet".into()

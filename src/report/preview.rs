@@ -84,7 +84,7 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
             .iter()
             .map(|&task| tasks[task].id.as_str())
             .collect();
-        lines.push(format!("\nCritical path: {}", path.join(" → ")));
+        lines.push(format!("\nCritical path: {}", abridged(&path)));
         lines.push(format!(
             "The list can use up to {}.",
             count(preview.width, "worker")
@@ -97,4 +97,16 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
             .map(|brief| format!("\nThe first brief:\n\n{}", brief.trim_end())),
     );
     text::plain(&lines.join("\n"))
+}
+
+/// A long chain by its two ends.
+fn abridged(path: &[&str]) -> String {
+    match path {
+        [first @ .., last] if path.len() > 20 => format!(
+            "{} → … → {last} ({} tasks)",
+            first[..10].join(" → "),
+            path.len()
+        ),
+        _ => path.join(" → "),
+    }
 }

@@ -123,9 +123,9 @@ impl fmt::Display for Status<'_> {
             .tasks
             .iter()
             .map(|task| task.id.chars().count())
+            .filter(|&width| width <= 60)
             .max()
-            .unwrap_or(0)
-            .min(24);
+            .unwrap_or(0);
         for task in &self.tasks {
             let state = console::style(format!("{:7}", task.status));
             let state = match task.status {
@@ -153,6 +153,17 @@ impl fmt::Display for Status<'_> {
         match self.tasks.iter().any(|task| task.attempts > 0) {
             true => write!(f, "; {}", spending(&self.usage)),
             false => Ok(()),
+        }?;
+        match self.with(State::Blocked).next() {
+            Some(task) => {
+                let id = text::quoted(task.id);
+                write!(
+                    f,
+                    "\nNext: `ralph logs {}` shows what happened",
+                    text::plain(&id)
+                )
+            }
+            None => Ok(()),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::narration::destination;
-use super::status::Status;
+use super::narration::{destination, task_name};
+use super::status::{Status, TaskStatus};
 use super::{elapsed, spending};
 use crate::engine::Usage;
 use crate::journal::Outcome;
-use crate::run::{Ended, State, prerequisites};
+use crate::run::{Ended, State, prerequisites, ready};
 use crate::text::{self, count, quoted};
 
 /// Longer lists are in `ralph status`.
@@ -33,13 +33,7 @@ pub fn summary(ended: &Ended, usage: &Usage, time: Duration, again: &str, place:
             );
         }
     };
-    let name = |task: usize| {
-        format!(
-            "{}: {}",
-            status.tasks[task].id,
-            text::headline(status.tasks[task].title, 100)
-        )
-    };
+    let name = |task: usize| task_name(status.tasks[task].id, status.tasks[task].title);
 
     let landed = board.landed().filter_map(|task| {
         let own = board
@@ -65,7 +59,7 @@ pub fn summary(ended: &Ended, usage: &Usage, time: Duration, again: &str, place:
             .iter()
             .enumerate()
             .filter(|(_, task)| task.status == state);
-        let remark = |(index, task): (usize, &super::TaskStatus)| {
+        let remark = |(index, task): (usize, &TaskStatus)| {
             let kept = task
                 .kept
                 .map_or(String::new(), |kept| format!("\n    its work is on {kept}"));
@@ -106,24 +100,37 @@ pub fn summary(ended: &Ended, usage: &Usage, time: Duration, again: &str, place:
         elapsed(time),
         spending(usage)
     ));
-    let troubled = status.with(State::Blocked).next().or(status
-        .with(State::Done)
-        .find(|task| board.history(task.id).broken_by.is_some()));
-    let next = match (ended.outcome, troubled) {
-        (Outcome::Blocked, Some(task)) => {
-            let id = quoted(task.id);
-            Some(format!(
-                "`ralph logs {id}{place}` shows what happened; `ralph retry {id}{place} --note TEXT` reopens it for the next run"
-            ))
-        }
-        _ if status.with(State::Pending).next().is_some() => {
-            Some(format!("`{again}` goes on from here"))
-        }
-        _ if ended.is_unmerged => Some(format!(
-            "`ralph merge{place}` brings the work into your branch"
-        )),
-        _ => None,
-    };
-    lines.extend(next.map(|next| format!("Next: {next}")));
+    for (index, step) in next_steps(ended, &status, again, place).iter().enumerate() {
+        lines.push(format!("{:6}{step}", if index == 0 { "Next:" } else { "" }));
+    }
     text::plain(&lines.join("\n"))
+}
+
+fn next_steps(ended: &Ended, status: &Status, again: &str, place: &str) -> Vec<String> {
+    let (board, mut steps) = (&ended.board, Vec::new());
+    let can_go_on = !ready(&board.backlog, &board.states(), false).is_empty();
+    if can_go_on {
+        // After `--task` has succeeded, the same command has nothing left to do.
+        steps.push(match ended.outcome {
+            Outcome::Done => format!("`ralph run{place}` takes up the other tasks"),
+            _ => format!("`{again}` goes on from here"),
+        });
+    }
+    let is_broken = |task: &&TaskStatus| board.history(task.id).broken_by.is_some();
+    let troubled = status.with(State::Blocked).next();
+    if let Some(task) = troubled.or_else(|| status.with(State::Done).find(is_broken)) {
+        let id = quoted(task.id);
+        steps.push(format!("`ralph logs {id}{place}` shows what happened"));
+        steps.push(format!(
+            "`ralph retry {id}{place} --note TEXT` reopens it for the next run"
+        ));
+    } else if !can_go_on && status.with(State::Pending).next().is_some() {
+        steps.push("what is left waits for a task that the file sets aside; reopen it there, or drop the dependency".into());
+    }
+    if ended.is_unmerged {
+        steps.push(format!(
+            "`ralph merge{place}` brings the work into your branch"
+        ));
+    }
+    steps
 }

@@ -44,7 +44,7 @@ pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};
 pub use project::{Project, Target, source_name};
-pub use schedule::{State, prerequisites};
+pub use schedule::{State, prerequisites, ready};
 
 use crate::backlog::Backlog;
 use crate::engine::Agent;

@@ -12,4 +12,5 @@ mod project;
 mod run;
 mod slots;
 mod support;
+mod views;
 mod visual;

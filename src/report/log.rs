@@ -1,0 +1,199 @@
+//! The journal as `ralph logs` prints it, one entry at a time.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use console::style;
+use jiff::tz::TimeZone;
+
+use super::narration::{Line, narrate};
+use super::spending;
+use crate::backlog::Backlog;
+use crate::engine::Usage;
+use crate::journal::{Entry, Event, Outcome, Record, Review, ids_today};
+use crate::run::transcripts;
+use crate::text;
+use crate::verify::{Evidence, Receipt};
+
+/// As wide as a time and its gap.
+const INDENT: &str = "          ";
+
+/// Picks out one task's entries, under whatever ids it has had.
+pub struct TaskFilter<'a> {
+    backlog: &'a Backlog,
+    id: &'a str,
+    /// The recorded ids that mean the task at this point of the journal.
+    aliases: HashSet<String>,
+}
+
+impl<'a> TaskFilter<'a> {
+    pub fn new(backlog: &'a Backlog, task: usize) -> TaskFilter<'a> {
+        TaskFilter {
+            backlog,
+            id: &backlog.tasks[task].id,
+            aliases: HashSet::new(),
+        }
+    }
+
+    /// Pages must come in the journal's order.
+    pub fn apply(&mut self, page: &mut Vec<Entry>) {
+        let records: Vec<_> = page.iter().map(|entry| &entry.record).collect();
+        let today = ids_today(&records, self.backlog).into_iter();
+        let matches: Vec<_> = today.map(|id| id == Some(self.id)).collect();
+        let mut matches = matches.into_iter();
+        page.retain(|Entry { record, .. }| {
+            let is_match = matches.next() == Some(true);
+            let Some(id) = &record.task else { return false };
+            if let Event::TaskPicked { .. }
+            | Event::TaskReopened { .. }
+            | Event::TaskRejected { .. } = record.event
+            {
+                match is_match {
+                    true => self.aliases.insert(id.clone()),
+                    false => self.aliases.remove(id),
+                };
+            }
+            self.aliases.contains(id)
+        });
+    }
+}
+
+pub struct Log {
+    /// With steps, evidence and the paths of files.
+    is_detailed: bool,
+    zone: TimeZone,
+    day: String,
+}
+
+impl Log {
+    pub fn new(is_detailed: bool) -> Log {
+        Log {
+            is_detailed,
+            zone: TimeZone::system(),
+            day: String::new(),
+        }
+    }
+
+    /// The lines about `record`, each with its line feed.
+    pub fn tell(&mut self, record: &Record) -> String {
+        let line = narrate(record).or_else(|| self.aside(record));
+        let text = match line {
+            Some(Line::Detail(_)) if !self.is_detailed => return String::new(),
+            Some(Line::Warning(text)) => format!("warning: {text}"),
+            Some(line) => line.styled(),
+            None => return String::new(),
+        };
+        let time = record.time.to_zoned_datetime(self.zone.clone());
+        let (day, mut told) = (time.date().to_string(), String::new());
+        if day != self.day {
+            told += &format!("{}\n", style(&day).bold());
+            self.day = day;
+        }
+        told += &format!(
+            "{}  {}\n",
+            style(time.strftime("%H:%M:%S")).dim(),
+            text.replace('\n', &format!("\n{INDENT}"))
+        );
+        if self.is_detailed {
+            for line in text::plain(&particulars(&record.event).join("\n")).lines() {
+                told += format!("{INDENT}  {line}").trim_end();
+                told.push('\n');
+            }
+        }
+        told
+    }
+
+    /// What a live run leaves to its closing summary.
+    fn aside(&self, record: &Record) -> Option<Line> {
+        let text = match &record.event {
+            Event::RunEnded { outcome, reason } => {
+                let reason = reason.as_ref().map(|reason| format!(": {reason}"));
+                format!("The run {}{}", ending(*outcome), reason.unwrap_or_default())
+            }
+            Event::AgentFinished { .. } if self.is_detailed => "the agent ended".into(),
+            _ => return None,
+        };
+        Some(Line::about(record, Line::Info, &text))
+    }
+}
+
+/// Completes "The run …".
+pub(super) fn ending(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Done => "finished",
+        Outcome::Blocked => "ended with blocked work",
+        Outcome::Failed => "failed",
+        Outcome::Stopped => "stopped with work left",
+        Outcome::Interrupted => "was interrupted",
+    }
+}
+
+fn particulars(event: &Event) -> Vec<String> {
+    let labelled = |label: &str, text: &str| (!text.is_empty()).then(|| format!("{label}: {text}"));
+    let spent = |usage: &Usage| (*usage != Usage::default()).then(|| spending(usage));
+    match event {
+        Event::AttemptStarted { folder, .. } | Event::ReviewStarted { folder } => files(folder),
+        Event::AgentFinished { work, usage, .. } => {
+            let summary = labelled("its summary", &work.summary);
+            summary.into_iter().chain(spent(usage)).collect()
+        }
+        Event::BaselineChecked { checks } => check_logs(checks).collect(),
+        Event::Checked(evidence) => findings(evidence),
+        Event::Reviewed { review, usage } => {
+            let answers = review.iter().flat_map(answers);
+            answers.chain(spent(usage)).collect()
+        }
+        Event::AttemptFailed(failure) if failure.evidence != failure.reason => {
+            let lines = failure.evidence.lines();
+            lines.map(|line| format!("| {line}")).collect()
+        }
+        Event::TaskReopened { note, .. } | Event::TaskRejected { note, .. } => {
+            Vec::from_iter(note.as_ref().and_then(|note| labelled("your note", note)))
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn files(folder: &Path) -> Vec<String> {
+    let brief = format!("brief: {}", folder.join("brief.md").display());
+    let mut paths: Vec<_> = transcripts(folder).collect();
+    // An agent that is only starting has written none yet.
+    if paths.is_empty() {
+        paths.push(folder.into());
+    }
+    let line = |path: std::path::PathBuf| format!("transcript: {}", path.display());
+    [brief]
+        .into_iter()
+        .chain(paths.into_iter().map(line))
+        .collect()
+}
+
+fn check_logs(checks: &[Receipt]) -> impl Iterator<Item = String> {
+    let line = |check: &Receipt| {
+        Some(format!(
+            "{} log: {}",
+            check.name,
+            check.log.as_ref()?.display()
+        ))
+    };
+    checks.iter().filter_map(line)
+}
+
+fn findings(evidence: &Evidence) -> Vec<String> {
+    let findings = (evidence.findings.iter())
+        .map(|finding| format!("finding {}: {}", finding.id, finding.message));
+    let screenshots =
+        (evidence.screenshots.iter()).map(|path| format!("screenshot: {}", path.display()));
+    let logs = check_logs(&evidence.checks);
+    logs.chain(findings).chain(screenshots).collect()
+}
+
+fn answers(review: &Review) -> impl Iterator<Item = String> {
+    let criteria = review.criteria.iter().map(|answer| {
+        let verdict = if answer.met { "met" } else { "not met" };
+        format!("{verdict}: {} ({})", answer.criterion, answer.evidence)
+    });
+    let summary = Some(review.summary.clone()).filter(|summary| !summary.is_empty());
+    let findings = review.findings.iter().map(|text| format!("remark: {text}"));
+    summary.into_iter().chain(criteria).chain(findings)
+}
