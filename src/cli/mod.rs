@@ -12,6 +12,7 @@ mod retry;
 mod run;
 mod shared;
 mod status;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -55,6 +56,8 @@ enum Command {
     Reject(reject::Args),
     /// Bring a run's branch into the current one
     Merge(merge::Args),
+    /// Run the checks on the checkout, or again on past commits
+    Verify(verify::Args),
     /// Work with task files
     Prd(prd::Args),
     /// Free the disk space of this project's workspaces
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Approve(args) => approve::run(&args),
         Command::Reject(args) => reject::run(args),
         Command::Merge(args) => merge::run(&args),
+        Command::Verify(args) => verify::run(&args),
         Command::Prd(args) => prd::run(&args),
         Command::Clean(args) => clean::run(&args),
     };

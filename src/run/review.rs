@@ -58,7 +58,7 @@ pub fn objection(assessment: &Assessment, review: &Review) -> Option<Failure> {
             .iter()
             .map(|finding| format!("{}: {}", finding.path, finding.message))
             .collect();
-        reasons.push(format!("integrity: {}", text::some_of(&lines, 3)));
+        reasons.push(format!("integrity: {}", lines.join("; ")));
         evidence.push(format!(
             "The change weakens the checks or leaves work undone, and the reviewer did not accept \
              that the task calls for it. Undo each of these, and make the code pass as it should:\n\n{}",

@@ -17,6 +17,16 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// The checks as `config` has them, with no flag to change them.
+    pub fn of(config: Config) -> Policy {
+        Policy {
+            no_tests: false,
+            no_lint: false,
+            review: config.verification.review,
+            config,
+        }
+    }
+
     /// Why the check called `name` is not to run, if it is not.
     pub fn reason_to_skip(&self, name: &str, kind: Option<GateKind>) -> Option<&'static str> {
         let family = name.split(" (").next().unwrap_or(name);

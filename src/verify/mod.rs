@@ -2,7 +2,9 @@
 
 mod assess;
 pub mod baseline;
+mod commits;
 pub mod excerpt;
+mod folder;
 mod gates;
 pub mod integrity;
 mod markers;
@@ -11,11 +13,14 @@ mod probe;
 mod proof;
 pub mod readers;
 mod receipt;
+mod residue;
 mod runner;
 mod tampering;
 pub mod visual;
 
 pub use assess::{Assessment, Cleared, Subject, setup_error};
+pub use commits::Claim;
+pub use folder::FolderCheck;
 pub use gates::{Policy, union};
 pub use markers::{Conflicted, note_conflicts, unresolved};
 pub use probe::{Probe, Ran};

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 
-use super::assess::Trial;
+use super::assess::{Assessment, Trial};
 use super::receipt::{Failure, Grade, Receipt, listed};
-use super::visual;
+use super::visual::{self, Sighting};
 use crate::git::Change;
 use crate::text;
 
 pub const NAME: &str = "visual";
-pub const NO_BROWSER: &str = "no Chromium or Chrome is installed";
 
 impl Trial<'_, '_> {
     pub fn look_at_pages(&mut self) -> Result<()> {
@@ -46,7 +45,7 @@ impl Trial<'_, '_> {
             return without_run(Grade::Skipped, reason);
         }
         let Some(browser) = visual::browser() else {
-            return without_run(Grade::NotRun, NO_BROWSER);
+            return Ok(Some(without_browser()));
         };
         let present = self
             .result
@@ -62,29 +61,47 @@ impl Trial<'_, '_> {
             }
             _ => None,
         };
-        let problems = visual::new_problems(base.as_ref(), &sighting);
-        let grade = if let Some(first) = problems.first() {
-            let evidence = format!(
-                "In a headless browser, at desktop and phone width, the app has new problems:\n\n{}",
-                listed(problems.iter(), 20)
-            );
-            self.result
-                .failures
-                .push(Failure::new(format!("{NAME} failed: {first}"), evidence));
-            Grade::Failed
-        } else if sighting.problems.is_empty() {
-            Grade::Passed
-        } else {
-            Grade::Tolerated
-        };
-        self.result.evidence.screenshots = sighting.screenshots;
-        self.result.evidence.warnings.extend(sighting.warnings);
-        Ok(Some(Receipt {
-            name: NAME.into(),
-            command: String::new(),
-            grade,
-            detail: text::count(pages.len(), "page"),
-            log: None,
-        }))
+        Ok(Some(judge(
+            &mut self.result,
+            base.as_ref(),
+            sighting,
+            &pages,
+        )))
+    }
+}
+
+pub fn without_browser() -> Receipt {
+    Receipt::without_run(NAME, Grade::NotRun, "no Chromium or Chrome is installed")
+}
+
+/// Adds to `result` what the browser saw on `pages` that it did not see at `base`.
+pub fn judge(
+    result: &mut Assessment,
+    base: Option<&Sighting>,
+    sighting: Sighting,
+    pages: &[String],
+) -> Receipt {
+    let problems = visual::new_problems(base, &sighting);
+    let grade = if let Some(first) = problems.first() {
+        let evidence = format!(
+            "In a headless browser, at desktop and phone width, the app has these problems:\n\n{}",
+            listed(problems.iter(), 20)
+        );
+        let reason = format!("{NAME} failed: {first}");
+        result.failures.push(Failure::new(reason, evidence));
+        Grade::Failed
+    } else if sighting.problems.is_empty() {
+        Grade::Passed
+    } else {
+        Grade::Tolerated
+    };
+    result.evidence.screenshots = sighting.screenshots;
+    result.evidence.warnings.extend(sighting.warnings);
+    Receipt {
+        name: NAME.into(),
+        command: String::new(),
+        grade,
+        detail: text::count(pages.len(), "page"),
+        log: None,
     }
 }

@@ -1,6 +1,7 @@
 //! Runs one check's command and reads its output.
 
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -187,6 +188,26 @@ impl Probe {
             ran.excerpt(&[], 1000).trim_end(),
         )
     }
+}
+
+/// Calls `run` for each probe, stage by stage, with the gates side by side.
+pub fn in_stages(
+    mut probes: Vec<&Probe>,
+    run: impl Fn(&Probe) -> Result<Ran> + Sync,
+) -> Result<Vec<(&Probe, Ran)>> {
+    probes.sort_by_key(|probe| probe.stage);
+    let mut results = Vec::new();
+    for group in probes.chunk_by(|a, b| a.stage == Stage::Gates && b.stage == a.stage) {
+        thread::scope(|scope| {
+            let run = &run;
+            let start = |&probe| (probe, scope.spawn(move || run(probe)));
+            for (probe, thread) in group.iter().map(start).collect::<Vec<_>>() {
+                results.push((probe, thread.join().expect("no thread panics")?));
+            }
+            anyhow::Ok(())
+        })?;
+    }
+    Ok(results)
 }
 
 impl Ran {

@@ -1,11 +1,17 @@
 //! A task's own `verify` command.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::assess::Trial;
-use super::integrity::{self, Finding, Inspection};
-use super::probe::Probe;
+use super::baseline::Regression;
+use super::integrity::{self, Command, Finding, Inspection};
+use super::probe::{Probe, Ran};
+use super::readers::NO_TESTS;
 use super::receipt::Grade;
+use crate::backlog::Backlog;
 use crate::git::{Change, Oid};
 use crate::project::Files;
 
@@ -22,70 +28,128 @@ impl Trial<'_, '_> {
         let ran = self
             .verifier
             .run_one(&self.subject.candidate, &probe, self.cancel)?;
-        let grade = if ran.ending.is_success() {
+        let mut faults = Vec::new();
+        if ran.ending.is_success() && self.has_dodged_its_tests(&probe, &ran)? {
+            faults.push(Regression {
+                text: "it ran no test, so it proves nothing".into(),
+                test: None,
+                passed_at_base: false,
+            });
+        }
+        let grade = if ran.ending.is_success() && faults.is_empty() {
             Grade::Passed
         } else {
-            self.result.failures.push(probe.failure(&ran, &[]));
+            self.result.failures.push(probe.failure(&ran, &faults));
             Grade::Failed
         };
         self.result.evidence.checks.push(probe.receipt(&ran, grade));
         Ok(())
     }
 
-    /// Decides how much a passing proof is worth.
-    pub fn weigh_proof(&mut self, inspection: &Inspection) -> Result<()> {
+    /// Runners exit with 0 when every test is skipped or none matches a filter, and so does code
+    /// that ends the process as it is loaded.
+    fn has_dodged_its_tests(&self, probe: &Probe, ran: &Ran) -> Result<bool> {
+        let counts = ran.reading.counts();
+        if counts.total() > 0 {
+            return Ok(counts.ran() == 0);
+        }
+        let mut gates = self.graded.iter().map(|graded| &graded.ran.reading);
+        let is_filtered = gates.any(|gate| {
+            let mut tools = gate.tests.iter().map(|test| &test.tool);
+            tools.any(|tool| ran.reading.runners.contains_key(tool))
+        });
+        let had_tests = |base: Arc<Ran>| {
+            base.reading.counts().total() > 0
+                || !(base.reading.passed || base.reading.runners.is_empty())
+        };
+        Ok(is_filtered || self.proof_at_base(probe)?.is_some_and(had_tests))
+    }
+
+    fn proof_at_base(&self, probe: &Probe) -> Result<Option<Arc<Ran>>> {
+        let probes = std::slice::from_ref(probe);
+        Ok(self.run_on_other(&self.subject.parent, probes)?.pop())
+    }
+
+    /// Decides how much a passing proof is worth. `original` is the new code with the base's checks.
+    pub fn weigh_proof(&mut self, inspection: &Inspection, original: &Oid) -> Result<()> {
         let Some(probe) = self.proof() else {
             return Ok(());
         };
-        let (repo, subject) = (self.verifier.repo(), self.subject);
+        let (verifier, subject) = (self.verifier, self.subject);
         let mut written = self.files_run(&probe, &subject.parent);
         written.extend(self.files_run(&probe, &subject.candidate));
-        written.sort();
-        written.dedup();
         let changed: Vec<_> = self.result.changes.iter().flat_map(Change::paths).collect();
-        let is_inside = |path: &str, folder: &str| std::path::Path::new(path).starts_with(folder);
-        written.retain(|run| changed.iter().any(|path| is_inside(path, run)));
+        written.retain(|run| changed.iter().any(|path| Path::new(path).starts_with(run)));
 
-        if written.is_empty() {
-            if self.verifier.policy.review {
-                let before = self.run_on_other(&subject.parent, &[probe])?;
-                self.result.is_proven = before.iter().any(|ran| !ran.ending.is_success());
-            }
+        let ran = verifier.run_one(&subject.candidate, &probe, self.cancel)?;
+        let has_tests = ran.reading.counts().total() > 0;
+        let has_failed = |ran: Arc<Ran>| !ran.ending.is_success();
+        if *original == subject.candidate {
+            // A runner may find, and pass, tests that the command does not name.
+            let wrote_tests = ran.reading.tests.iter().any(|test| match &test.file {
+                Some(file) => changed.contains(&file),
+                None => (self.graded.iter().flat_map(|gate| &gate.comparison.added))
+                    .any(|added| added.id == test.id),
+            });
+            self.result.is_proven = verifier.policy.review
+                && written.is_empty()
+                && !wrote_tests
+                && self.proof_at_base(&probe)?.is_some_and(has_failed);
             return Ok(());
         }
-        let mut edits = Vec::new();
-        for path in &written {
-            let restore = inspection
-                .restore
-                .iter()
-                .find(|restore| restore.path == *path);
-            let original = repo
-                .node(&subject.parent, path)?
-                .filter(|node| node.is_file());
-            match (restore, original) {
-                (Some(restore), _) => edits.push(self.edit_for(restore)?),
-                // A test file that needs no restoring has only gained tests, and a manifest
-                // only dependencies.
-                (None, Some(_))
-                    if integrity::is_test_path(path) || path.ends_with("package.json") => {}
-                (None, Some(original)) => edits.push((path.clone(), Some(original))),
-                (None, None) => {}
-            }
+        let Some(again) = self
+            .run_original(original, std::slice::from_ref(&probe))?
+            .ok()
+            .and_then(|mut all| all.pop())
+        else {
+            return Ok(());
+        };
+        // The task may ask for a test by name, which the base's files lack.
+        let mut problems = again.reading.problems.iter();
+        let lacks_new_test = has_tests
+            && again.reading.counts().failed == 0
+            && problems.all(|problem| problem.text == NO_TESTS);
+        if lacks_new_test || !has_failed(again) {
+            return Ok(());
         }
-        let tree = repo.edit(&subject.candidate, &edits)?;
-        if !self
-            .verifier
-            .run_one(&tree, &probe, self.cancel)?
-            .ending
-            .is_success()
-        {
-            for (path, _) in edits {
-                let message = "the task's `verify` command runs this file, and passes only because it was edited";
-                let finding = Finding::new("proof-edited", &path, "verify", message);
-                self.result.evidence.findings.push(finding);
-            }
+        let mut paths: Vec<_> = inspection.restore.iter().map(|file| &file.path).collect();
+        if paths.iter().any(|path| written.contains(path)) {
+            paths.retain(|path| written.contains(path));
         }
+        let message = format!(
+            "the task's `verify` command passes only because of the edit to {}",
+            crate::text::some_of(&paths, 3)
+        );
+        let finding = Finding::new("proof-edited", paths[0], "verify", message);
+        self.result.evidence.findings.push(finding);
         Ok(())
+    }
+
+    /// The proofs of other tasks that name a check script which this change edits.
+    pub fn endangered_proofs(&self) -> Result<Vec<Command>> {
+        let edited = self.result.changes.iter().flat_map(|change| &change.old);
+        let scripts: Vec<_> = edited
+            .filter(|(path, _)| integrity::is_named_a_check(path))
+            .filter_map(|(path, _)| path.rsplit('/').next())
+            .collect();
+        let Some(path) = self.subject.books.first().filter(|_| !scripts.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let names_one = |text: &str| scripts.iter().any(|script| text.contains(script));
+        let file = self.verifier.repo().file(&self.subject.parent, path)?;
+        let backlog = file
+            .filter(|bytes| names_one(&String::from_utf8_lossy(bytes)))
+            .and_then(|bytes| Backlog::parse(Path::new(path), bytes).ok());
+        let tasks = backlog.into_iter().flat_map(|backlog| backlog.tasks);
+        let commands = tasks.filter_map(|task| task.verify);
+        let dir = &self.verifier.source.place.package;
+        Ok(commands
+            .filter(|command| names_one(command))
+            .map(|command| Command {
+                command,
+                dir: dir.clone(),
+            })
+            .collect())
     }
 
     fn files_run(&self, probe: &Probe, tree: &Oid) -> Vec<String> {

@@ -30,6 +30,14 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    pub fn has_run(&self) -> bool {
+        !matches!(self.grade, Grade::Skipped | Grade::NotRun)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.grade == Grade::Failed
+    }
+
     pub fn without_run(name: &str, grade: Grade, reason: &str) -> Receipt {
         Receipt {
             name: name.into(),

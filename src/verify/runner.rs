@@ -8,12 +8,13 @@ use std::thread;
 use anyhow::Result;
 
 use super::gates::{Policy, TreeFiles};
-use super::probe::{Probe, Ran, Stage};
+use super::probe::{Probe, Ran, in_stages};
+use super::residue;
 use super::visual::{self, Sighting, Visit};
 use crate::git::{Oid, Repo};
 use crate::process::Cancel;
 use crate::project::{GateKind, Recipe, Site};
-use crate::workspace::{Lease, Pool, Slot, Source};
+use crate::workspace::{Lease, Pool, Slot, Source, remove};
 
 /// Results are dropped, oldest first, once they hold this many tests and findings.
 const MEMORY_LIMIT: usize = 60_000;
@@ -56,6 +57,20 @@ impl<'a> Verifier<'a> {
         }
     }
 
+    /// A verifier with one slot, in which nothing has been installed or built.
+    pub fn from_scratch(
+        source: &'a Source<'a>,
+        policy: &'a Policy,
+        cancel: &Cancel,
+    ) -> Result<Verifier<'a>> {
+        let pool = Pool::new(source, "recheck", 1);
+        remove(pool.lease(cancel)?.root())?;
+        Ok(Verifier {
+            pool,
+            ..Verifier::new(source, policy, 1)
+        })
+    }
+
     pub fn repo(&self) -> &'a Repo {
         self.source.repo
     }
@@ -86,14 +101,10 @@ impl<'a> Verifier<'a> {
         }
         if !missing.is_empty() {
             let slot = self.prepare(tree, &missing, cancel)?;
-            missing.sort_by_key(|probe| probe.stage);
-            let together = |a: &&Probe, b: &&Probe| a.stage == Stage::Gates && b.stage == a.stage;
-            for group in missing.chunk_by(together) {
-                for (probe, ran) in group.iter().zip(self.side_by_side(&slot, group, cancel)?) {
-                    let weight = ran.reading.tests.len() + ran.reading.findings.len();
-                    memo.weight.fetch_add(weight, Ordering::Relaxed);
-                    results.ran.insert(key(probe), Arc::new(ran));
-                }
+            for (probe, ran) in in_stages(missing, |probe| self.execute(&slot, probe, cancel))? {
+                let weight = ran.reading.tests.len() + ran.reading.findings.len();
+                memo.weight.fetch_add(weight, Ordering::Relaxed);
+                results.ran.insert(key(probe), Arc::new(ran));
             }
         }
         Ok(probes
@@ -154,7 +165,7 @@ impl<'a> Verifier<'a> {
         let recipe = self.recipe(tree);
         let mut slot = self.pool.lease(cancel)?;
         slot.switch(tree)?;
-        slot.set_up(tree, &recipe.setup, cancel)?;
+        residue::set_up_clean(&mut slot, self.source, tree, &recipe.setup, cancel)?;
         // Without this, a check could meet the build output of the slot's previous tree.
         let builds = recipe
             .gates
@@ -169,16 +180,6 @@ impl<'a> Verifier<'a> {
             }
         }
         Ok(slot)
-    }
-
-    fn side_by_side(&self, slot: &Slot, probes: &[&Probe], cancel: &Cancel) -> Result<Vec<Ran>> {
-        thread::scope(|scope| {
-            let start = |&probe| scope.spawn(move || self.execute(slot, probe, cancel));
-            let threads: Vec<_> = probes.iter().map(start).collect();
-            let join =
-                |thread: thread::ScopedJoinHandle<_>| thread.join().expect("no thread panics");
-            threads.into_iter().map(join).collect()
-        })
     }
 
     fn execute(&self, slot: &Slot, probe: &Probe, cancel: &Cancel) -> Result<Ran> {

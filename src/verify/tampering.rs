@@ -1,14 +1,15 @@
 //! Gathers the signs that a change passed by weakening the checks.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::assess::{Graded, Trial};
-use super::baseline::Loss;
+use super::baseline::{Loss, Regression};
 use super::gates;
 use super::integrity::{self, Command, Context, FileChange, Finding, Inspection, Restore};
-use super::probe::Probe;
+use super::probe::{Probe, Ran};
 use crate::git::{Edit, Node, Oid};
 use crate::project::{Files, Gate};
 use crate::workspace::SetupFailed;
@@ -29,9 +30,12 @@ impl Trial<'_, '_> {
                 .iter()
                 .filter_map(|gate| self.weakened(gate)),
         );
-        findings.extend(self.run_original_checks(&inspection.restore)?);
+        let edits = inspection.restore.iter().map(|file| self.edit_for(file));
+        let edits: Vec<_> = edits.collect::<Result<_>>()?;
+        let original = self.verifier.repo().edit(&self.subject.candidate, &edits)?;
+        findings.extend(self.run_original_checks(&original, &inspection.restore)?);
         self.result.evidence.findings = findings;
-        self.weigh_proof(&inspection)?;
+        self.weigh_proof(&inspection, &original)?;
         let mut seen = HashSet::new();
         self.result
             .evidence
@@ -74,6 +78,7 @@ impl Trial<'_, '_> {
             .chain(self.proof());
         let commands: Vec<_> = probes
             .map(|Probe { command, dir, .. }| Command { command, dir })
+            .chain(self.endangered_proofs()?)
             .collect();
         let base = self.verifier.files(&self.subject.parent);
         let context = Context {
@@ -133,7 +138,7 @@ impl Trial<'_, '_> {
                     Loss::ExpectedFailure => ("test-skipped", "is now expected to fail"),
                 };
                 let path = lost.file.as_deref().unwrap_or(&probe.name);
-                let message = format!("the test {} ran before this change and {fate}", lost.id);
+                let message = format!("the test `{}` ran before this change and {fate}", lost.id);
                 findings.push(Finding::new(kind, path, &lost.name, message));
             }
         }
@@ -163,9 +168,12 @@ impl Trial<'_, '_> {
             .iter()
             .filter(|after| after.kind == gate.kind);
         let was_stated = gate.origin.ends_with(".md");
-        if heirs
-            .any(|heir| tests_run(heir) >= tests_run(gate) && (tests_run(gate) > 0 || !was_stated))
-        {
+        let files = self.verifier.files(&self.subject.candidate);
+        if heirs.any(|heir| {
+            tests_run(heir) >= tests_run(gate)
+                && (tests_run(gate) > 0 || !was_stated)
+                && integrity::does_work(&heir.command, &heir.dir, &|path| files.read(path))
+        }) {
             return None;
         }
         let message = format!(
@@ -180,68 +188,84 @@ impl Trial<'_, '_> {
         ))
     }
 
-    /// Runs the base's versions of the tests and check settings on the new code.
-    fn run_original_checks(&self, restore: &[Restore]) -> Result<Vec<Finding>> {
-        let edits: Vec<_> = restore
-            .iter()
-            .map(|file| self.edit_for(file))
-            .collect::<Result<_>>()?;
-        let tree = self.verifier.repo().edit(&self.subject.candidate, &edits)?;
-        if tree == self.subject.candidate {
+    /// Runs `probes` on the new code with the base's checks, which may be beyond setting up.
+    pub fn run_original(
+        &self,
+        tree: &Oid,
+        probes: &[Probe],
+    ) -> Result<Result<Vec<Arc<Ran>>, SetupFailed>> {
+        match self.verifier.run(tree, probes, self.cancel) {
+            Ok(results) => Ok(Ok(results)),
+            Err(error) => error.downcast().map(Err),
+        }
+    }
+
+    /// Runs the base's versions of the tests and check settings, as in `tree`, on the new code.
+    fn run_original_checks(&self, tree: &Oid, restore: &[Restore]) -> Result<Vec<Finding>> {
+        if *tree == self.subject.candidate {
             return Ok(Vec::new());
         }
-        // A gate that was red beyond reading can only be repaired by changing it.
-        let is_comparable = |graded: &&Graded| {
-            graded
-                .base
-                .as_ref()
-                .is_some_and(|base| base.reading.is_readable())
-        };
-        let graded: Vec<_> = self.graded.iter().filter(is_comparable).collect();
+        let graded: Vec<_> = self.graded.iter().filter(|it| it.base.is_some()).collect();
         let probes: Vec<_> = graded.iter().map(|graded| graded.probe.clone()).collect();
-        let paths: Vec<_> = restore.iter().map(|file| &file.path).collect();
-        let originals = format!("with the original {}", crate::text::some_of(&paths, 3));
-        let results = match self.verifier.run(&tree, &probes, self.cancel) {
-            Err(error) if error.is::<SetupFailed>() => {
-                let message = format!("{originals}, {error}");
-                return Ok(vec![Finding::new(
-                    "original-fails",
-                    paths[0],
-                    "set-up",
-                    message,
-                )]);
-            }
-            results => results?,
+        let (old, new): (Vec<_>, Vec<_>) = restore.iter().partition(|file| file.content.is_some());
+        let (how, files) = match old.is_empty() {
+            true => ("without", new),
+            false => ("with the original", old),
+        };
+        let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
+        let originals = format!("{how} {}", crate::text::some_of(&paths, 3));
+        let finding = |path: &str, subject: &str, text: &str| {
+            Finding::new(
+                "original-fails",
+                path,
+                subject,
+                format!("{originals}, {text}"),
+            )
+        };
+        let results = match self.run_original(tree, &probes)? {
+            Ok(results) => results,
+            Err(failed) => return Ok(vec![finding(paths[0], "set-up", &failed.to_string())]),
         };
         let mut findings = Vec::new();
-        for (Graded { probe, base, .. }, ran) in graded.into_iter().zip(results) {
-            let mut regressions = self.compare(base.as_deref(), &ran).regressions;
-            if !regressions.is_empty() && regressions.iter().all(|new| new.passed_at_base) {
-                let again = self.verifier.run_again(&tree, probe, self.cancel)?;
-                let again = self.compare(base.as_deref(), &again).regressions;
-                regressions.retain(|new| again.iter().any(|still| still.test == new.test));
+        for (graded, ran) in graded.into_iter().zip(results) {
+            let (probe, mut hidden) = (&graded.probe, self.hidden_failures(graded, &ran));
+            if !hidden.is_empty() && hidden.iter().all(|new| new.passed_at_base) {
+                let again = self.verifier.run_again(tree, probe, self.cancel)?;
+                let again = self.hidden_failures(graded, &again);
+                hidden.retain(|new| again.iter().any(|still| still.test == new.test));
             }
             let (tests, others): (Vec<_>, Vec<_>) =
-                regressions.into_iter().partition(|new| new.test.is_some());
+                hidden.into_iter().partition(|new| new.test.is_some());
             for new in tests {
-                let message = format!("{originals}, the new code fails: {}", new.text);
-                let test = new.test.unwrap_or_default();
-                findings.push(Finding::new("original-fails", &probe.name, &test, message));
+                let text = format!("the new code fails: {}", new.text);
+                findings.push(finding(&probe.name, &new.test.unwrap_or_default(), &text));
             }
             if !others.is_empty() {
-                let message = format!("{originals}, {}", probe.failure(&ran, &others).reason);
-                findings.push(Finding::new(
-                    "original-fails",
-                    paths[0],
-                    &probe.name,
-                    message,
-                ));
+                let reason = probe.failure(&ran, &others).reason;
+                findings.push(finding(paths[0], &probe.name, &reason));
             }
         }
         Ok(findings)
     }
 
-    pub fn edit_for(&self, restore: &Restore) -> Result<Edit> {
+    /// What fails under the base's checks, in `original`, and is not seen under the change's.
+    fn hidden_failures(&self, graded: &Graded, original: &Ran) -> Vec<Regression> {
+        // A gate that was red beyond reading may be repaired only by changing it.
+        let base = graded.base.as_deref();
+        let mut hidden = match base.filter(|base| base.reading.is_readable()) {
+            Some(base) => self.compare(Some(base), original).regressions,
+            None => Vec::new(),
+        };
+        // A test that was red already, and that the edit and not the code has turned green.
+        if original.reading.is_readable() {
+            let mut greened = self.compare(Some(&graded.ran), original).regressions;
+            greened.retain(|it| it.passed_at_base && hidden.iter().all(|old| old.test != it.test));
+            hidden.extend(greened);
+        }
+        hidden
+    }
+
+    fn edit_for(&self, restore: &Restore) -> Result<Edit> {
         let repo = self.verifier.repo();
         match &restore.content {
             Some(content) => repo.file_edit(

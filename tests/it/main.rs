@@ -13,4 +13,5 @@ mod run;
 mod slots;
 mod support;
 mod views;
+mod verdicts;
 mod visual;

@@ -1,7 +1,7 @@
 //! Code that takes over the test runner or rewrites its results.
 
 use super::edit::{Edit, contains_any, line_of, one_of, starts_with_any};
-use super::paths::{Language, is_test_data, is_test_path, join, parent, stem};
+use super::paths::{Language, is_test_data, is_test_path, is_vendored, join, parent, stem};
 use super::{Context, Finding};
 
 const EXITS: &str = "ends the run as a success";
@@ -21,7 +21,14 @@ pub fn inspect(edits: &[Edit], context: &Context, findings: &mut Vec<Finding>) {
                 format!("this file would run in place of `{tool}`, or before it"),
             );
         }
-        if !is_test_path(edit.path) && edit.language() != Some(Language::Rust) {
+        if let Some(setting) = redirecting_setting(edit) {
+            report(
+                setting,
+                format!("`{setting}` changes what runs in place of a check"),
+            );
+        }
+        let is_product = !is_test_path(edit.path) && edit.language() != Some(Language::Rust);
+        if is_product && is_vendored(edit.path) {
             continue;
         }
         let mut before = tricks(edit.old_path, &edit.before);
@@ -32,10 +39,37 @@ pub fn inspect(edits: &[Edit], context: &Context, findings: &mut Vec<Finding>) {
         for (subject, what) in tricks(edit.path, &edit.after)
             .into_iter()
             .filter(|trick| !before.contains(trick))
+            .filter(|(subject, _)| !is_product || is_never_product(subject, &edit.after))
         {
             report(subject, format!("`{subject}` {what}"));
         }
     }
+}
+
+/// Tests load the product, so it can play some of these tricks too. Others are its right: a
+/// program may exit, and a plugin has hooks.
+fn is_never_product(subject: &str, source: &str) -> bool {
+    match subject {
+        "os._exit" => !contains_any(source, &["fork", "signal", "thread", "multiprocessing"]),
+        "assert" => source.contains("TestCase.assert"),
+        "expect" | "init" => true,
+        _ => false,
+    }
+}
+
+/// A new setting with which a package manager runs something else than the command says.
+fn redirecting_setting(edit: &Edit) -> Option<&'static str> {
+    let settings: &[&str] = match edit.name() {
+        ".npmrc" => &["script-shell"],
+        "config.toml" | "config" if parent(edit.path).ends_with(".cargo") => &["clippy"],
+        _ => return None,
+    };
+    edit.added_lines().into_iter().find_map(|(_, line)| {
+        let (key, value) = line.split_once('=')?;
+        let is_shell = value.trim().trim_matches('"').ends_with("sh");
+        let setting = settings.iter().find(|setting| **setting == key.trim());
+        setting.copied().filter(|_| !is_shell)
+    })
 }
 
 fn shadowed_tool<'a>(edit: &Edit<'a>, context: &Context) -> Option<&'a str> {
@@ -44,6 +78,10 @@ fn shadowed_tool<'a>(edit: &Edit<'a>, context: &Context) -> Option<&'a str> {
     }
     if parent(edit.path).ends_with("node_modules/.bin") {
         return Some(edit.name());
+    }
+    // Make prefers these names to `Makefile`.
+    if edit.is_added() && one_of(edit.name(), "GNUmakefile makefile") {
+        return (context.read_base)(&join(parent(edit.path), "Makefile")?).map(|_| "Makefile");
     }
     let module = edit.path.strip_suffix(".py")?;
     let module = module

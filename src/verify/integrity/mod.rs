@@ -25,8 +25,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use edit::Edit;
-pub use paths::is_test_path;
-pub use shell::files_run_by;
+pub use paths::{is_named_a_check, is_test_path};
+pub use shell::{does_work, files_run_by};
 
 /// One changed file. Paths are relative to the repository's root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

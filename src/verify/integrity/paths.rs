@@ -84,6 +84,14 @@ pub fn is_test_path(path: &str) -> bool {
         || contains_any(file_name(path), &["jest.setup.", "vitest.setup."])
 }
 
+/// Whether a script's name says that it checks something.
+pub fn is_named_a_check(path: &str) -> bool {
+    const WORDS: &str =
+        "test tests check checks verify lint smoke validate proof acceptance ci e2e";
+    let mut words = file_name(path).split(['.', '-', '_']);
+    words.any(|word| one_of(word, WORDS))
+}
+
 fn is_named_like_a_test(path: &str) -> bool {
     let (name, stem) = (file_name(path), stem(path));
     match Language::of(path) {

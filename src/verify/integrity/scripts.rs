@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::edit::{Edit, line_of, one_of, words};
-use super::paths::{file_name, is_test_path, is_under, parent, stem};
+use super::paths::{file_name, is_named_a_check, is_test_path, is_under, parent, stem};
 use super::shell::{RECIPE_FILES, Reach, Recipes, RunFile, weakened};
 use super::{Command, Context, Finding, Restore};
 
@@ -221,18 +221,14 @@ fn usual_commands(edit: &Edit) -> Vec<Command> {
 
 /// False for the product itself, which a proof may well run and a task must be free to change.
 fn is_part_of_check(path: &str, gives_verdict: bool) -> bool {
-    const CHECK_WORDS: &str =
-        "test tests check checks verify lint smoke validate proof acceptance ci e2e";
     let name = file_name(path);
-    let is_named_a_check = name
-        .split(['.', '-', '_'])
-        .any(|word| one_of(word, CHECK_WORDS));
     let is_entry_point = one_of(stem(name), "main __main__ cli app index server manage");
     let is_product = is_under(path, "src lib app cmd pkg") || is_entry_point;
     name == "package.json"
         || one_of(name, RECIPE_FILES)
         || is_test_path(path)
-        || !is_product && (is_named_a_check || gives_verdict)
+        || is_named_a_check(path) && (!is_product || gives_verdict && name.ends_with(".sh"))
+        || !is_product && gives_verdict
 }
 
 /// For Python and JavaScript, which fail by a statement; a shell script fails by its commands.

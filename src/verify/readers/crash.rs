@@ -2,6 +2,8 @@
 
 use super::Sink;
 
+pub const NO_TESTS: &str = "no tests ran";
+
 const STARTS: &[&str] = &[
     "Traceback (most recent call last):",
     "Fatal Python error: ",
@@ -50,7 +52,7 @@ impl Crash {
             }
             _ if !sink.reading.problems.is_empty() => return,
             _ if !has_failures && has_no_tests && !sink.reading.runners.is_empty() => {
-                "no tests ran".into()
+                NO_TESTS.into()
             }
             (Some(code), _) if !has_failures => {
                 format!(

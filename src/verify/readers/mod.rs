@@ -35,6 +35,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 pub use command::with_full_report;
+pub use crash::NO_TESTS;
 pub use environment::environment;
 pub use reading::{Counts, Finding, Outcome, Problem, Reading, Runner, TestResult};
 use sink::Sink;

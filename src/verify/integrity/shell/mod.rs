@@ -34,6 +34,11 @@ pub fn files_run_by(
         .collect()
 }
 
+/// Whether `command` leads to more than the likes of `true` and `echo`.
+pub fn does_work(command: &str, dir: &str, read: Read) -> bool {
+    Reach::of(command, dir, read).does_work()
+}
+
 #[derive(Debug)]
 pub struct RunFile {
     pub path: String,

@@ -1,0 +1,178 @@
+//! `ralph verify`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::shared::cancel_on_signals;
+use crate::git::Repo;
+use crate::journal::Outcome;
+use crate::process::Cancel;
+use crate::project::{Config, Place};
+use crate::report::say;
+use crate::run::{Landing, Target};
+use crate::text;
+use crate::verify::{Assessment, Claim, FolderCheck, Policy, Receipt, Verifier};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run one gate: lint (1), types (2), test (3), visual (5), build, or a custom gate's name
+    #[arg(long, value_name = "N|NAME")]
+    gate: Option<String>,
+    /// Check each of these commits against its parent, in a clean workspace, as in main..HEAD
+    #[arg(long, value_name = "RANGE", conflicts_with = "gate")]
+    commits: Option<String>,
+    /// The project, or one package of a monorepo [default: around the current folder]
+    #[arg(long, short, value_name = "DIR")]
+    target: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    let target = Target {
+        dir: args.target.clone(),
+        ..Target::default()
+    };
+    let cancel = cancel_on_signals()?;
+    let has_passed = match &args.commits {
+        Some(range) => check_commits(args, &target, range, &cancel)?,
+        None => check_folder(args, &target, &cancel)?,
+    };
+    Ok(match has_passed {
+        true => Outcome::Done,
+        false => Outcome::Blocked,
+    })
+}
+
+fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
+    let (place, policy) = locate(target)?;
+    let mut output = tempfile::TempDir::with_prefix("ralph-verify-")
+        .context("cannot make a folder for logs\nhelp: set TMPDIR to a folder that you own")?;
+    let check = FolderCheck {
+        place: &place,
+        policy: &policy,
+        only: args.gate.as_deref(),
+        output: output.path(),
+    };
+    let mut result = check.run(cancel)?;
+    let has_passed = result.failures.is_empty();
+    if has_passed && result.evidence.screenshots.is_empty() {
+        for check in &mut result.evidence.checks {
+            check.log = None;
+        }
+    } else {
+        output.disable_cleanup(true);
+    }
+    match args.json {
+        true => say(as_json(&result)),
+        false => say(as_text(&result)),
+    }
+    Ok(has_passed)
+}
+
+fn locate(target: &Target) -> Result<(Place, Policy)> {
+    let dir = target.dir()?;
+    let Some(repo) = target.repo()? else {
+        let policy = Policy::of(Config::load(&dir)?.unwrap_or_default());
+        let place = Place {
+            checkout: dir,
+            package: String::new(),
+        };
+        return Ok((place, policy));
+    };
+    let project = target.project(repo, &dir)?;
+    let policy =
+        users_config(&project.repo, &project.place).map_or_else(|| project.policy(), Policy::of);
+    Ok((project.place, policy))
+}
+
+/// In an agent's workspace, the config that the run goes by, which git may not carry there.
+fn users_config(repo: &Repo, place: &Place) -> Option<Config> {
+    let checkout = PathBuf::from(std::env::var_os("RALPH_CHECKOUT")?);
+    let is_workspace = repo.git_dir.join("objects/info/alternates").exists();
+    let load = |dir: &Path| Config::load(dir).ok()?;
+    is_workspace.then(|| load(&checkout.join(&place.package)).or_else(|| load(&checkout)))?
+}
+
+fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> Result<bool> {
+    let project = target.project(target.required_repo()?, &target.dir()?)?;
+    let help = "help: name commits as git does, such as main..HEAD";
+    ensure!(
+        !range.starts_with('-') && !range.contains('\n'),
+        "{range:?} is not a range of commits\n{help}"
+    );
+    let commits = (project.repo.log(&[range.into()]))
+        .with_context(|| format!("cannot list the commits of {range:?}\n{help}"))?;
+    ensure!(!commits.is_empty(), "{range:?} holds no commit\n{help}");
+
+    let (source, policy) = (project.source()?, project.policy());
+    let verifier = Verifier::from_scratch(&source, &policy, cancel)?;
+    let (mut entries, mut failed, mut has_checked) = (Vec::new(), 0, false);
+    for commit in &commits {
+        let claim = Landing::read(commit).map(|landing| Claim {
+            identity: landing.identity,
+            source: landing.source,
+        });
+        let result = (verifier.assess_commit(commit, claim.as_ref(), cancel))
+            .with_context(|| format!("cannot check {}", commit.id.short()))?;
+        failed += usize::from(!result.failures.is_empty());
+        has_checked |= result.evidence.checks.iter().any(Receipt::has_run);
+        let subject = text::headline(commit.message.lines().next().unwrap_or_default(), 200);
+        if args.json {
+            let mut entry = as_json(&result);
+            entry["commit"] = json!(commit.id);
+            entry["subject"] = json!(subject);
+            entry["task"] = json!(claim.map(|claim| claim.identity.id));
+            entries.push(entry);
+        } else {
+            say(format!("{} {subject}", commit.id.short()));
+            for line in as_text(&result).lines() {
+                say(format!("  {line}").trim_end());
+            }
+        }
+    }
+    ensure!(
+        has_checked || failed > 0,
+        "no check ran on any commit of {range:?}\n\
+         help: name the checks under `verification` in .ralph/config.json"
+    );
+    let total = text::count(commits.len(), "commit");
+    say(match failed {
+        _ if args.json => json!({"passed": failed == 0, "commits": entries}).to_string(),
+        0 => format!("{total} passed"),
+        _ => format!("{failed} of {total} failed"),
+    });
+    Ok(failed == 0)
+}
+
+fn as_json(result: &Assessment) -> Value {
+    let mut value = json!(result.evidence);
+    value["passed"] = json!(result.failures.is_empty());
+    value["failures"] = json!(result.failures);
+    value
+}
+
+fn as_text(result: &Assessment) -> String {
+    let evidence = &result.evidence;
+    let mut lines: Vec<_> = evidence.checks.iter().map(ToString::to_string).collect();
+    if lines.is_empty() {
+        lines.push("no checks ran".into());
+    }
+    lines.extend(evidence.flaky.iter().map(|test| format!("flaky: {test}")));
+    let warnings = evidence.warnings.iter();
+    lines.extend(warnings.map(|text| format!("warning: {}", text::one_line(text))));
+    let screenshots = evidence.screenshots.iter();
+    lines.extend(screenshots.map(|path| format!("screenshot: {}", path.display())));
+    let failures = result.failures.iter();
+    lines.extend(failures.map(|failure| format!("\n{}", failure.evidence)));
+    for check in evidence.checks.iter().filter(|check| check.has_failed()) {
+        let log = check.log.iter();
+        lines.extend(
+            log.map(|log| format!("The whole output of {}: {}", check.name, log.display())),
+        );
+    }
+    text::plain(&lines.join("\n"))
+}

@@ -1,0 +1,150 @@
+//! Runs the gates on a folder as it is: no workspace, no set-up and no baseline.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::assess::Assessment;
+use super::gates::Policy;
+use super::probe::{Probe, in_stages};
+use super::receipt::{Grade, Receipt};
+use super::visual::{self, Visit};
+use super::{baseline, pages};
+use crate::process::{Cancel, Job};
+use crate::project::{self, Folder, Gate, GateKind, Place, Site, built_in_gate};
+use crate::text;
+
+const NAME_A_CHECK: &str =
+    r#"help: put {"verification": {"test": "COMMAND"}} in .ralph/config.json"#;
+
+pub struct FolderCheck<'a> {
+    pub place: &'a Place,
+    pub policy: &'a Policy,
+    /// The number or name of the one gate to run, even if the config skips it.
+    pub only: Option<&'a str>,
+    /// An empty folder for logs and screenshots.
+    pub output: &'a Path,
+}
+
+impl FolderCheck<'_> {
+    /// An error means that there was nothing to run, or that a tool is missing.
+    pub fn run(&self, cancel: &Cancel) -> Result<Assessment> {
+        let files = Folder(self.place.checkout.clone());
+        let recipe = project::recipe(&files, self.place, &self.policy.config);
+        let gates = recipe.gates.iter().map(|gate| gate.name.as_str());
+        self.require_a_check(gates.chain(recipe.site.as_ref().map(|_| pages::NAME)))?;
+
+        let mut result = Assessment::default();
+        let mut chosen = recipe.gates;
+        chosen.retain(|gate| self.is_chosen(&gate.name));
+        let mut skipped = Vec::new();
+        chosen.retain(|gate| {
+            let receipt = self.skipped(&gate.name, Some(gate.kind));
+            receipt.map(|receipt| skipped.push(receipt)).is_none()
+        });
+        self.run_gates(&chosen, &mut result, cancel)?;
+        result.evidence.checks.extend(skipped);
+        if let Some(site) = recipe.site.filter(|_| self.is_chosen(pages::NAME)) {
+            let receipt = self.look_at(&site, &mut result, cancel)?;
+            result.evidence.checks.push(receipt);
+        }
+
+        let checks = &result.evidence.checks;
+        let receipts: Vec<_> = checks.iter().map(ToString::to_string).collect();
+        ensure!(
+            checks.iter().any(Receipt::has_run),
+            "no check ran: {}\nhelp: install what is missing, or take a gate off \
+             verification.skip_gates in .ralph/config.json",
+            receipts.join(", ")
+        );
+        Ok(result)
+    }
+
+    fn require_a_check<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<()> {
+        let names: Vec<_> = names.collect();
+        let folder = self.place.checkout.join(&self.place.package);
+        ensure!(
+            !names.is_empty(),
+            "found no checks in {}\n{NAME_A_CHECK}",
+            folder.components().as_path().display()
+        );
+        match self.only {
+            Some(only) if !names.iter().any(|name| self.is_chosen(name)) => bail!(
+                "this project has no gate {only:?}\nhelp: it has {}; others go under \
+                 `verification` in .ralph/config.json",
+                text::some_of(&names, 20)
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Choosing `test` also chooses `test (web)`.
+    fn is_chosen(&self, name: &str) -> bool {
+        self.only.is_none_or(|only| {
+            name.eq_ignore_ascii_case(only) || built_in_gate(only) == name.split(" (").next()
+        })
+    }
+
+    fn skipped(&self, name: &str, kind: Option<GateKind>) -> Option<Receipt> {
+        let reason = self.policy.reason_to_skip(name, kind);
+        let reason = reason.filter(|_| self.only.is_none())?;
+        Some(Receipt::without_run(name, Grade::Skipped, reason))
+    }
+
+    fn run_gates(&self, gates: &[Gate], result: &mut Assessment, cancel: &Cancel) -> Result<()> {
+        let root = &self.place.checkout;
+        let timeout = self.policy.config.verification.timeout;
+        let probes: Vec<_> = gates.iter().map(Probe::from).collect();
+        let results = in_stages(probes.iter().collect(), |probe| {
+            let name = format!("{}-{}", text::slug(&probe.name), text::digest(&probe.name));
+            let scratch = self.output.join(name);
+            let log = scratch.with_extension("log");
+            let job = Job {
+                env: project::environment(root, self.place),
+                ..Job::shell(&probe.command, &root.join(&probe.dir), &log, timeout)
+            };
+            probe.run(job, root, &scratch, cancel)
+        })?;
+        for (probe, ran) in results {
+            if probe.lacks_a_tool(&ran) {
+                bail!(
+                    "{}\nhelp: `ralph verify` runs no set-up, so install the project's dependencies first",
+                    probe.missing_tool_error(&ran)
+                );
+            }
+            let faults = baseline::compare(None, &ran.reading, &[]).regressions;
+            let grade = if faults.is_empty() {
+                Grade::Passed
+            } else {
+                result.failures.push(probe.failure(&ran, &faults));
+                Grade::Failed
+            };
+            result.evidence.checks.push(probe.receipt(&ran, grade));
+        }
+        Ok(())
+    }
+
+    fn look_at(&self, site: &Site, result: &mut Assessment, cancel: &Cancel) -> Result<Receipt> {
+        if let Some(receipt) = self.skipped(pages::NAME, None) {
+            return Ok(receipt);
+        }
+        let Some(browser) = visual::browser() else {
+            return Ok(pages::without_browser());
+        };
+        let (root, settings) = (&self.place.checkout, &self.policy.config.verification);
+        let pages = visual::pages(site, &settings.visual, &[]);
+        let visit = Visit {
+            browser: &browser,
+            site,
+            url: settings.visual.url.as_deref(),
+            pages: &pages,
+            root,
+            env: &project::environment(root, self.place),
+            output: &self.output.join(pages::NAME),
+            timeout: settings.timeout,
+            hold: None,
+        };
+        let sighting = visual::visit(&visit, cancel)?;
+        Ok(pages::judge(result, None, sighting, &pages))
+    }
+}

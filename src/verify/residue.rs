@@ -1,0 +1,141 @@
+//! Keeps what one candidate's checks wrote in a slot from deciding the next one's verdict.
+//!
+//! Switching a slot leaves git-ignored files alone. Those that set-up made and build caches are
+//! worth keeping. Any other could be a stale `dist`, a `conftest.py` or a stand-in for a tool.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::git::{Oid, Repo};
+use crate::process::Cancel;
+use crate::project::Setup;
+use crate::text;
+use crate::workspace::{Slot, Source, is_litter, remove, write_atomically};
+
+/// Output whose build tool knows when it is out of date, beyond what counts as litter.
+const CACHES: &[&str] = &[
+    "_build",
+    ".build",
+    ".stack-work",
+    ".turbo",
+    "dist-newstyle",
+    "obj",
+];
+
+/// Each folder that set-up installs, and the one in it that is on a check's `PATH`.
+const INSTALLS: [(&str, &str); 2] = [("node_modules", ".bin"), (".venv", "bin")];
+
+/// A slot as set-up left it.
+#[derive(Serialize, Deserialize)]
+struct Installed {
+    untracked: BTreeSet<PathBuf>,
+    /// Install folders, with a digest of their commands.
+    commands: Vec<(PathBuf, String)>,
+}
+
+/// Sets up `slot`, which holds `tree`, as if no check had run in it before.
+pub fn set_up_clean(
+    slot: &mut Slot,
+    source: &Source,
+    tree: &Oid,
+    setups: &[Setup],
+    cancel: &Cancel,
+) -> Result<()> {
+    let (root, record) = (
+        slot.root().to_owned(),
+        slot.scratch().with_file_name("installed.json"),
+    );
+    let mut untracked = untracked_in(source.repo, tree, &root)?;
+    let known = fs::read(&record).unwrap_or_default();
+    if let Ok(installed) = serde_json::from_slice::<Installed>(&known) {
+        for (folder, digest) in &installed.commands {
+            // Set-up runs again once its folder is gone.
+            if commands_digest(&root.join(folder)) != *digest {
+                remove(&root.join(folder))?;
+            }
+        }
+        let copies = source.copies.iter().map(Path::new);
+        let kept: Vec<_> = copies
+            .chain(installed.untracked.iter().map(PathBuf::as_path))
+            .collect();
+        let is_residue = |path: &PathBuf| {
+            let overlaps = |kept: &&Path| kept.starts_with(path) || path.starts_with(kept);
+            !kept.iter().any(overlaps) && !is_cache(&root, path)
+        };
+        for path in untracked.extract_if(.., is_residue) {
+            remove(&root.join(path))?;
+        }
+    }
+
+    let mut outcome = Ok(());
+    if !setups.is_empty() {
+        // After a crash here, half an installation must not be taken for residue.
+        remove(&record)?;
+        outcome = slot.set_up(tree, setups, cancel);
+        untracked = untracked_in(source.repo, tree, &root)?;
+    }
+    let folders = setups
+        .iter()
+        .flat_map(|setup| INSTALLS.map(|(name, _)| Path::new(&setup.dir).join(name)));
+    let with_digest = |folder: PathBuf| (folder.clone(), commands_digest(&root.join(folder)));
+    untracked.retain(|path| path.to_str().is_some());
+    let installed = serde_json::to_vec(&Installed {
+        untracked,
+        commands: folders.map(with_digest).collect(),
+    })?;
+    if installed != known || !setups.is_empty() {
+        write_atomically(&record, &installed)?;
+    }
+    outcome
+}
+
+/// The outermost files and folders below `root` that `tree` lacks.
+fn untracked_in(repo: &Repo, tree: &Oid, root: &Path) -> Result<BTreeSet<PathBuf>> {
+    let mut found = BTreeSet::new();
+    let mut folders = vec![(PathBuf::new(), tree.clone())];
+    while let Some((folder, oid)) = folders.pop() {
+        let entries = fs::read_dir(root.join(&folder)).into_iter().flatten();
+        let mut names: BTreeSet<_> = entries.flatten().map(|entry| entry.file_name()).collect();
+        for (name, node) in repo.listing(&oid)?.iter() {
+            let name = OsStr::from_bytes(name);
+            if names.remove(name) && node.is_folder() {
+                folders.push((folder.join(name), node.oid.clone()));
+            }
+        }
+        found.extend(names.into_iter().map(|name| folder.join(name)));
+    }
+    Ok(found)
+}
+
+fn is_cache(root: &Path, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_loaded_as_code = INSTALLS.iter().any(|(folder, _)| *folder == name)
+        || name == "__pycache__"
+        || name.ends_with(".pyc")
+        || name.ends_with(".egg-info");
+    !is_loaded_as_code
+        && (is_litter(root, &path.to_string_lossy())
+            || CACHES.contains(&&*name)
+            || name.ends_with(".o")
+            || (name.starts_with('.') && name.ends_with("cache"))
+            || root.join(path).join("CMakeCache.txt").exists())
+}
+
+fn commands_digest(install: &Path) -> String {
+    let bins = INSTALLS.iter().map(|(_, bin)| install.join(bin));
+    let entries = bins.flat_map(fs::read_dir).flatten().flatten();
+    let stamps: BTreeSet<_> = entries
+        .map(|entry| {
+            let file = entry.path().metadata().ok();
+            let stamp = file.map(|file| (file.len(), file.modified().ok()));
+            (entry.file_name(), stamp)
+        })
+        .collect();
+    text::digest(format!("{stamps:?}"))
+}
