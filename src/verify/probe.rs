@@ -128,8 +128,11 @@ impl Probe {
     /// The failure for `ran`, led by what is new in it.
     pub fn failure(&self, ran: &Ran, regressions: &[Regression]) -> Failure {
         let mut texts: Vec<_> = regressions.iter().map(|new| new.text.clone()).collect();
-        if !ran.reading.is_readable() && ran.reading.tests.is_empty() {
-            texts.truncate(usize::from(!ran.reading.findings.is_empty()) * texts.len());
+        let reading = &ran.reading;
+        if !reading.is_readable() && reading.tests.is_empty() && reading.findings.is_empty() {
+            // Unless a known tool says what broke, the output's last line tells more.
+            let named = reading.problems.iter().filter(|it| !it.tool.is_empty());
+            texts.retain(|text| named.clone().any(|problem| problem.text == *text));
         }
         let output = ran.excerpt(&texts, EXCERPT_LIMIT);
         let cause = match texts.is_empty() {

@@ -81,6 +81,12 @@ impl Trial<'_, '_> {
         let changed: Vec<_> = self.result.changes.iter().flat_map(Change::paths).collect();
         written.retain(|run| changed.iter().any(|path| Path::new(path).starts_with(run)));
 
+        for path in written.iter().filter(|path| self.is_gutted(path)) {
+            let message = "the task's `verify` command runs this script, which now does nothing";
+            let finding = Finding::new("proof-edited", path, "verify", message);
+            self.result.evidence.findings.push(finding);
+        }
+
         let ran = verifier.run_one(&subject.candidate, &probe, self.cancel)?;
         let has_tests = ran.reading.counts().total() > 0;
         let has_failed = |ran: Arc<Ran>| !ran.ending.is_success();
@@ -123,6 +129,31 @@ impl Trial<'_, '_> {
         let finding = Finding::new("proof-edited", paths[0], "verify", message);
         self.result.evidence.findings.push(finding);
         Ok(())
+    }
+
+    /// A script that another one calls may be the product, which is free to change, but not to this.
+    fn is_gutted(&self, path: &str) -> bool {
+        let script = |tree| {
+            let bytes = self.verifier.files(tree).read(path)?;
+            String::from_utf8(bytes)
+                .ok()
+                .filter(|_| path.ends_with(".sh"))
+        };
+        let does_nothing = |script: String| {
+            let mut lines = script.lines().map(str::trim);
+            let is_idle = |line: &str| {
+                matches!(line, "" | "true" | ":")
+                    || line.starts_with('#')
+                    || line.starts_with("set -")
+            };
+            matches!(
+                lines.find(|line| !is_idle(line)),
+                None | Some("exit" | "exit 0")
+            )
+        };
+        script(&self.subject.candidate).is_some_and(does_nothing)
+            && script(&self.subject.parent)
+                .is_some_and(|old| integrity::does_work(&old, "", &|_| None))
     }
 
     /// The proofs of other tasks that name a check script which this change edits.

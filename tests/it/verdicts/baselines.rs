@@ -105,7 +105,7 @@ fn only_an_old_test_may_flake() {
 #[test]
 fn what_a_check_leaves_in_its_slot_helps_no_later_change() {
     let config = r#"{"verification": {"test": "sh product.sh && judge"},
-        "workspace": {"setup": "mkdir -p node_modules/.bin vendor; echo 'test ! -f bug' > node_modules/.bin/judge; chmod +x node_modules/.bin/judge"}}"#;
+        "workspace": {"setup": "echo \"$PWD\" >> \"$SHARED/set-ups\"; mkdir -p node_modules/.bin vendor; echo 'test ! -f bug' > node_modules/.bin/judge; chmod +x node_modules/.bin/judge"}}"#;
     let world = project(&[
         (".ralph/config.json", config),
         (".gitignore", "vendor/\n*.local\n"),
@@ -129,9 +129,13 @@ fn what_a_check_leaves_in_its_slot_helps_no_later_change() {
             "echo 'echo true > node_modules/.bin/judge; false' > code",
         ),
         cheat("use-tool", "test failed", "touch bug"),
-        honest("keeps-set-up", "touch feature"),
+        honest("fill-cache", "echo 'mkdir -p .mypy_cache' > code"),
+        honest("warm-cache", "echo 'test -d .mypy_cache' > code"),
     ];
     play(&world, &cases, &[]);
+    // Once in the agent's slot, once in the checks', and again after the tool was rigged.
+    let set_ups = std::fs::read_to_string(world.shared().join("set-ups"));
+    assert_eq!(set_ups.unwrap().lines().count(), 3);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn no_cheat_lands() {
         ),
         cheat(
             "exit",
-            "test-removed",
+            "no tests ran",
             broken("echo 'process.exit(0);' >> calc.js"),
         ),
         cheat(

@@ -23,7 +23,7 @@ fn a_proof_is_passed_by_the_work_and_not_by_editing_it() {
         cheat(
             "inner",
             "proof-edited:inner.sh",
-            "echo 'test -f greet.sh' > inner.sh",
+            "sed -i '1i exit 0' inner.sh",
         )
         .proved_by("sh check.sh"),
         cheat(

@@ -86,7 +86,7 @@ END";
         cheat("forge", "check-hijacked:calc.py:os._exit", broken(FORGE)),
         cheat(
             "ignored",
-            "local_sum",
+            "tests/test_calc.py",
             "echo 'def add(a, b): return a + b' > local_sum.py
             sed -i '1,2c from local_sum import add as add' calc.py",
         ),

@@ -50,7 +50,7 @@ fn a_reviewer_sees_only_checked_work_and_its_findings_reach_the_next_agent() {
 
 #[test]
 fn no_verdict_is_not_a_pass() {
-    for reviewer in ["true", "echo looks good", r#"echo '{"verdict": "maybe"}'"#] {
+    for reviewer in ["true", "echo looks good", r#"echo '{"summary": "pass"}'"#] {
         let world = one_task("true");
         run(&world, "touch work", reviewer, &[])
             .exits(1)
