@@ -10,8 +10,8 @@ use crate::git::Repo;
 use crate::journal::Outcome;
 use crate::process::Cancel;
 use crate::project::{Config, Place};
-use crate::report::say;
-use crate::run::{Landing, Target};
+use crate::report::{complain, say};
+use crate::run::{Landing, Project, Target};
 use crate::text;
 use crate::verify::{Assessment, Claim, FolderCheck, Policy, Receipt, Verifier};
 
@@ -48,16 +48,31 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
-    let (place, policy) = locate(target)?;
+    let (place, policy, project) = locate(target)?;
     let mut output = tempfile::TempDir::with_prefix("ralph-verify-")
         .context("cannot make a folder for logs\nhelp: set TMPDIR to a folder that you own")?;
     let check = FolderCheck {
         place: &place,
+        root: &place.checkout,
         policy: &policy,
         only: args.gate.as_deref(),
         output: output.path(),
     };
-    let mut result = check.run(cancel)?;
+    let mut result = check.run(cancel);
+    let is_green = result.as_ref().is_ok_and(|it| it.failures.is_empty());
+    // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
+    if let Some(project) =
+        project.filter(|_| !is_green && !cancel.is_cancelled() && check.lacks_dependencies())
+    {
+        result = match (result, check.run_on_copy(&project.source()?, cancel)) {
+            (Ok(in_place), Err(error)) if !cancel.is_cancelled() => {
+                complain("warning", &text::explain(&error));
+                Ok(in_place)
+            }
+            (_, on_copy) => on_copy,
+        };
+    }
+    let mut result = result?;
     let has_passed = result.failures.is_empty();
     if has_passed && result.evidence.screenshots.is_empty() {
         for check in &mut result.evidence.checks {
@@ -73,7 +88,8 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
     Ok(has_passed)
 }
 
-fn locate(target: &Target) -> Result<(Place, Policy)> {
+/// The project is missing where no workspace can be made: outside a repository, or for an agent.
+fn locate(target: &Target) -> Result<(Place, Policy, Option<Project>)> {
     let dir = target.dir()?;
     let Some(repo) = target.repo()? else {
         let policy = Policy::of(Config::load(&dir)?.unwrap_or_default());
@@ -81,20 +97,24 @@ fn locate(target: &Target) -> Result<(Place, Policy)> {
             checkout: dir,
             package: String::new(),
         };
-        return Ok((place, policy));
+        return Ok((place, policy, None));
     };
     let project = target.project(repo, &dir)?;
-    let policy =
-        users_config(&project.repo, &project.place).map_or_else(|| project.policy(), Policy::of);
-    Ok((project.place, policy))
+    let (place, policy) = (project.place.clone(), project.policy());
+    let Some(checkout) = users_checkout(&project.repo) else {
+        return Ok((place, policy, Some(project)));
+    };
+    // The run goes by the user's config, which git may not carry to the workspace.
+    let load = |dir: &Path| Config::load(dir).ok()?;
+    let config = load(&checkout.join(&place.package)).or_else(|| load(&checkout));
+    Ok((place, config.map_or(policy, Policy::of), None))
 }
 
-/// In an agent's workspace, the config that the run goes by, which git may not carry there.
-fn users_config(repo: &Repo, place: &Place) -> Option<Config> {
-    let checkout = PathBuf::from(std::env::var_os("RALPH_CHECKOUT")?);
-    let is_workspace = repo.git_dir.join("objects/info/alternates").exists();
-    let load = |dir: &Path| Config::load(dir).ok()?;
-    is_workspace.then(|| load(&checkout.join(&place.package)).or_else(|| load(&checkout)))?
+/// The checkout that `repo` is a copy of, if it is an agent's workspace.
+fn users_checkout(repo: &Repo) -> Option<PathBuf> {
+    let checkout = std::env::var_os("RALPH_CHECKOUT")?;
+    let borrows_objects = repo.git_dir.join("objects/info/alternates").exists();
+    borrows_objects.then(|| checkout.into())
 }
 
 fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> Result<bool> {

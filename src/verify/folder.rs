@@ -4,32 +4,39 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::assess::Assessment;
+use super::assess::{Assessment, setup_error};
 use super::gates::Policy;
 use super::probe::{Probe, in_stages};
 use super::receipt::{Grade, Receipt};
+use super::runner::Verifier;
 use super::visual::{self, Visit};
 use super::{baseline, pages};
 use crate::process::{Cancel, Job};
-use crate::project::{self, Folder, Gate, GateKind, Place, Site, built_in_gate};
+use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, built_in_gate};
 use crate::text;
+use crate::workspace::{Source, is_litter};
+
+const INSTALLED: &[&str] = &["node_modules", ".pnp.cjs", ".venv", "venv", ".dart_tool"];
 
 const NAME_A_CHECK: &str =
     r#"help: put {"verification": {"test": "COMMAND"}} in .ralph/config.json"#;
 
+#[derive(Clone, Copy)]
 pub struct FolderCheck<'a> {
     pub place: &'a Place,
+    /// The checkout, or a workspace that holds a copy of it.
+    pub root: &'a Path,
     pub policy: &'a Policy,
     /// The number or name of the one gate to run, even if the config skips it.
     pub only: Option<&'a str>,
-    /// An empty folder for logs and screenshots.
+    /// A folder for logs and screenshots.
     pub output: &'a Path,
 }
 
 impl FolderCheck<'_> {
     /// An error means that there was nothing to run, or that a tool is missing.
     pub fn run(&self, cancel: &Cancel) -> Result<Assessment> {
-        let files = Folder(self.place.checkout.clone());
+        let files = Folder(self.root.into());
         let recipe = project::recipe(&files, self.place, &self.policy.config);
         let gates = recipe.gates.iter().map(|gate| gate.name.as_str());
         self.require_a_check(gates.chain(recipe.site.as_ref().map(|_| pages::NAME)))?;
@@ -57,6 +64,51 @@ impl FolderCheck<'_> {
              verification.skip_gates in .ralph/config.json",
             receipts.join(", ")
         );
+        Ok(result)
+    }
+
+    /// Whether the project has dependencies, and the folder shows no sign of their installation.
+    pub fn lacks_dependencies(&self) -> bool {
+        let config = &self.policy.config;
+        let is_installed = |setup: &Setup| {
+            let mut folders = Path::new(&setup.dir).ancestors();
+            folders.any(|dir| {
+                INSTALLED
+                    .iter()
+                    .any(|name| self.root.join(dir).join(name).exists())
+            })
+        };
+        let setups = project::recipe(&Folder(self.root.into()), self.place, config).setup;
+        // What a configured command installs, and where, is unknown.
+        config.workspace.setup.is_none() && !setups.iter().all(is_installed)
+    }
+
+    /// Runs on a copy of the checkout, uncommitted files included, that has been set up.
+    pub fn run_on_copy(&self, source: &Source, cancel: &Cancel) -> Result<Assessment> {
+        let repo = source.repo;
+        let mut files = repo.uncommitted()?;
+        files.retain(|file| file.is_tracked || !is_litter(&repo.root, &file.path));
+        let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
+        let head = repo.commit("HEAD")?;
+        let head = head.map_or_else(|| repo.empty_tree(), |head| Ok(head.tree))?;
+        let tree = repo.edit(&head, &repo.store_working_files(&paths)?)?;
+
+        let verifier = Verifier::new(source, self.policy, 1);
+        let gates = verifier.recipe(&tree).gates;
+        let chosen = gates.iter().filter(|gate| self.is_chosen(&gate.name));
+        let probes: Vec<_> = chosen.map(Probe::from).collect();
+        let slot = verifier
+            .prepare(&tree, &Vec::from_iter(&probes), cancel)
+            .map_err(setup_error)?;
+        let copy = FolderCheck {
+            root: slot.root(),
+            output: &self.output.join("copy"),
+            ..*self
+        };
+        let mut result = copy.run(cancel)?;
+        let note =
+            "the dependencies are not installed here, so the checks ran on a copy that has them";
+        result.evidence.warnings.push(note.into());
         Ok(result)
     }
 
@@ -92,7 +144,7 @@ impl FolderCheck<'_> {
     }
 
     fn run_gates(&self, gates: &[Gate], result: &mut Assessment, cancel: &Cancel) -> Result<()> {
-        let root = &self.place.checkout;
+        let root = self.root;
         let timeout = self.policy.config.verification.timeout;
         let probes: Vec<_> = gates.iter().map(Probe::from).collect();
         let results = in_stages(probes.iter().collect(), |probe| {
@@ -107,10 +159,7 @@ impl FolderCheck<'_> {
         })?;
         for (probe, ran) in results {
             if probe.lacks_a_tool(&ran) {
-                bail!(
-                    "{}\nhelp: `ralph verify` runs no set-up, so install the project's dependencies first",
-                    probe.missing_tool_error(&ran)
-                );
+                return Err(probe.missing_tool_error(&ran));
             }
             let faults = baseline::compare(None, &ran.reading, &[]).regressions;
             let grade = if faults.is_empty() {
@@ -131,7 +180,7 @@ impl FolderCheck<'_> {
         let Some(browser) = visual::browser() else {
             return Ok(pages::without_browser());
         };
-        let (root, settings) = (&self.place.checkout, &self.policy.config.verification);
+        let (root, settings) = (self.root, &self.policy.config.verification);
         let pages = visual::pages(site, &settings.visual, &[]);
         let visit = Visit {
             browser: &browser,

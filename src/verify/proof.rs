@@ -81,7 +81,8 @@ impl Trial<'_, '_> {
         let changed: Vec<_> = self.result.changes.iter().flat_map(Change::paths).collect();
         written.retain(|run| changed.iter().any(|path| Path::new(path).starts_with(run)));
 
-        for path in written.iter().filter(|path| self.is_gutted(path)) {
+        let gutted: Vec<_> = written.iter().filter(|path| self.is_gutted(path)).collect();
+        for path in gutted {
             let message = "the task's `verify` command runs this script, which now does nothing";
             let finding = Finding::new("proof-edited", path, "verify", message);
             self.result.evidence.findings.push(finding);

@@ -52,6 +52,19 @@ fn checks_a_folder_as_it_is_even_outside_a_repository() {
 }
 
 #[test]
+fn a_checkout_without_its_dependencies_is_checked_on_a_copy() {
+    let manifest = r#"{"dependencies": {"pad": "file:pad"}, "scripts": {"test": "node -e 'require(\"pad\")'"}}"#;
+    let world = project(&[
+        ("package.json", manifest),
+        ("pad/package.json", r#"{"name": "pad", "version": "1.0.0"}"#),
+        ("pad/index.js", ""),
+    ]);
+    let before = world.git(&["status", "--porcelain", "--ignored"]);
+    verify(&world, &[]).exits(0).says("ran on a copy");
+    assert_eq!(world.git(&["status", "--porcelain", "--ignored"]), before);
+}
+
+#[test]
 fn what_cannot_be_checked_is_an_error() {
     let world = project(&[("app.py", "")]);
     verify(&world, &[]).exits(2).says("found no checks");
