@@ -12,6 +12,6 @@ mod project;
 mod run;
 mod slots;
 mod support;
-mod views;
 mod verdicts;
+mod views;
 mod visual;
