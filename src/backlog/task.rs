@@ -30,6 +30,9 @@ pub struct Task {
     pub size: Option<f64>,
     /// A shell command that proves the task.
     pub verify: Option<String>,
+    /// The agent CLI and the model for this task, in place of the run's.
+    pub engine: Option<String>,
+    pub model: Option<String>,
     pub mark: Mark,
     /// Counted from 1.
     pub line: usize,

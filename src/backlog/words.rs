@@ -177,3 +177,11 @@ pub fn all_of(mut commands: Vec<String>) -> Option<String> {
     });
     Some(grouped.collect::<Vec<_>>().join(" && "))
 }
+
+/// The name of an engine or a model. `model: User` and `engine: a new one` are about the work.
+pub fn tool_name(text: &str) -> Option<String> {
+    let name = text.trim().trim_matches('`');
+    let is_name = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_graphic());
+    is_name.then(|| name.into())
+}

@@ -1,18 +1,23 @@
 //! One file for each command: arguments in, exit code out.
 
+mod agent;
 mod approve;
 mod clean;
 mod demo;
+mod detach;
 mod logs;
 mod merge;
+mod options;
 mod prd;
 mod reject;
 mod report;
 mod retry;
+mod rounds;
 mod run;
 mod shared;
 mod status;
 mod verify;
+mod switch;
 
 use std::process::ExitCode;
 
@@ -21,7 +26,7 @@ use clap::{Parser, Subcommand};
 use crate::journal::Outcome;
 use crate::process::Cancelled;
 use crate::report::complain;
-use crate::run::Refusal;
+use crate::run::{Refusal, TurnedOff};
 use crate::text;
 
 const EXIT_CODES: &str = "Exit codes: 0 done or passed; 1 work is blocked or a check failed; \
@@ -42,12 +47,20 @@ enum Command {
     Demo(demo::Args),
     /// Work through the tasks
     Run(Box<run::Args>),
+    /// Repeat one free-form prompt, with a fresh agent for each round
+    Loop(Box<rounds::Args>),
     /// Show where each task stands
     Status(status::Args),
     /// Show what happened, in all or to one task
     Logs(logs::Args),
     /// Write up each task's evidence and cost, with what needs you first
     Report(report::Args),
+    /// Stop the run when the tasks in hand are finished
+    Stop(switch::StopArgs),
+    /// Turn runs off in this project, one that is under way included
+    Off(switch::Args),
+    /// Turn runs on again
+    On(switch::Args),
     /// Reopen a blocked or done task for the next run
     Retry(retry::Args),
     /// Land a blocked task's work, recorded as your override
@@ -68,9 +81,13 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Loop(args) => rounds::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Logs(args) => logs::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Stop(args) => switch::stop(&args),
+        Command::Off(args) => switch::off(&args),
+        Command::On(args) => switch::on(&args),
         Command::Retry(args) => retry::run(args),
         Command::Approve(args) => approve::run(&args),
         Command::Reject(args) => reject::run(args),
@@ -83,6 +100,7 @@ pub fn main() -> ExitCode {
         complain("error", &text::explain(&error));
         match () {
             () if error.is::<Cancelled>() => Outcome::Interrupted,
+            () if error.is::<TurnedOff>() => Outcome::Stopped,
             () if error.is::<Refusal>() => Outcome::Blocked,
             () => Outcome::Failed,
         }

@@ -60,6 +60,12 @@ pub enum Event {
         usage: Usage,
         counts: bool,
     },
+    /// No agent of this engine starts before `until`, or in this run if there is none.
+    EnginePaused {
+        engine: String,
+        until: Option<Timestamp>,
+        reason: String,
+    },
     ChecksStarted,
     Checked(Evidence),
     ReviewStarted {

@@ -16,13 +16,13 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
         format!("Branch: {}", destination(&preview.board.branch)),
         format!(
             "Engine: {}, {}",
-            settings.agent.name(),
+            settings.cast.agent.name(),
             count(settings.workers.unwrap_or(1), "worker")
         ),
         match settings.policy.review {
             true => format!(
                 "Review: by {}, unless the task's own verify command proves it",
-                settings.reviewer.name()
+                settings.cast.reviewer.name()
             ),
             false => "Review: only of integrity findings".into(),
         },
@@ -61,10 +61,7 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
             text::some_of(&preview.left_out, 10)
         ));
     }
-    let attempts = preview
-        .tasks
-        .len()
-        .saturating_mul(settings.max_retries as usize + 1);
+    let attempts = settings.max_attempts(preview.tasks.len());
     lines.push(format!(
         "\nOrder ({}, at most {}):",
         count(preview.tasks.len(), "task"),

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::crew::{Crew, Errand, News};
+use super::crew::{Crew, Errand};
+
 use crate::backlog::Identity;
 use crate::engine::{Outcome, Usage};
 use crate::git::Oid;
-use crate::journal::Work;
+use crate::journal::{Event, Work};
 use crate::process::Cancel;
 use crate::text;
 use crate::verify::setup_error;
@@ -42,7 +43,7 @@ impl<'a> Crew<'a> {
         errand: &Errand,
         occupant: &Occupant,
         cancel: &Cancel,
-        tell: &dyn Fn(News),
+        tell: &dyn Fn(Event),
     ) -> Attempted<'_, 'a> {
         let mut usage = Usage::default();
         let slot = match self.enter(occupant, cancel) {
@@ -127,7 +128,14 @@ impl<'a> Crew<'a> {
 
     /// What has become of `start` in `slot`, and whether any file was written at all.
     pub fn collect(&self, slot: &Slot, start: &Work) -> Result<(Work, bool)> {
-        let written = slot.snapshot()?;
+        // A workspace that is gone says nothing of what the agent meant to delete.
+        let is_gone =
+            !std::fs::read_dir(slot.root()).is_ok_and(|mut entries| entries.next().is_some());
+        let written = if is_gone {
+            start.tree.clone()
+        } else {
+            slot.snapshot()?
+        };
         let tree = self.books.strip(self.repo(), &start.tree, &written)?;
         Ok((
             Work {

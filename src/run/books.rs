@@ -65,6 +65,15 @@ impl Books {
         })
     }
 
+    /// For agents that keep their own plan and notes.
+    pub fn only_config(self, project: &Project) -> Books {
+        Books {
+            notes: None,
+            protected: vec![project.config_file()],
+            ..self
+        }
+    }
+
     pub fn paths(&self) -> Vec<String> {
         self.task_file.iter().chain(&self.notes).cloned().collect()
     }

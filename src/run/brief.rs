@@ -114,7 +114,7 @@ impl Brief<'_> {
                 is_resumed => work.is_some(),
                 books => format!("{books}`.ralph/`"),
                 learnings => listed(learnings.iter(), learnings.len()),
-                report => self.settings.agent.report_instructions(Role::Implement),
+                report => self.settings.cast.agent.report_instructions(Role::Implement),
             },
         )
     }
@@ -139,7 +139,7 @@ impl Brief<'_> {
                 summary => (!summary.is_empty()).then(|| fenced(summary)),
                 diff => (!diff.text.is_empty()).then(|| fenced(&diff.text)),
                 omitted => listed(diff.omitted.iter(), 100),
-                report => self.settings.reviewer.report_instructions(Role::Review),
+                report => self.settings.cast.reviewer.report_instructions(Role::Review),
             },
         )
     }
@@ -152,8 +152,17 @@ impl Brief<'_> {
             criteria,
             ..
         } = self.task.clone();
+        let rounds = self
+            .settings
+            .rounds
+            .as_ref()
+            .filter(|_| !self.task.id.starts_with('('));
+        let description = rounds.map_or(description, |rounds| {
+            rounds.expanded(self.files, &self.project.place.package)
+        });
         let values = context! {
             task => context! { id, title, description, criteria },
+            promise => rounds.map(|rounds| rounds.tag()),
             context => self.board.backlog.context.clone(),
             note => self.board.history(&self.task.id).note.clone(),
             instructions => self.instructions(),

@@ -7,22 +7,24 @@ use anyhow::{Context, Result};
 
 use super::Settings;
 use super::books::Books;
+use super::brake::Brake;
 use super::project::Project;
+use super::roster::Roster;
 use crate::backlog::Task;
-use crate::engine::{Agent, Fault, Outcome, Request, Role, Step, Usage};
+use crate::engine::{Agent, Fault, Outcome, Request, Role, Usage};
 use crate::git::Repo;
+use crate::journal::Event;
 use crate::process::{Cancel, Cancelled, Ending};
 use crate::verify::Verifier;
 use crate::workspace::{Pool, Slot};
-
-/// How often an agent is started again after an engine error that may pass.
-const ENGINE_RETRIES: u32 = 3;
 
 pub struct Crew<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
     pub books: &'a Books,
     pub verifier: &'a Verifier<'a>,
+    pub brake: &'a Brake,
+    pub roster: Roster<'a>,
     pub agent_slots: Pool<'a>,
     pub review_slots: Pool<'a>,
 }
@@ -35,18 +37,13 @@ pub struct EngineFault(pub Fault);
 /// One job for an agent.
 pub struct Errand {
     pub role: Role,
+    pub agent: Agent,
     pub task: Task,
     pub attempt: u32,
     pub brief: String,
     pub images: Vec<PathBuf>,
     /// Where the brief and the transcript are kept.
     pub folder: PathBuf,
-}
-
-/// What an agent's thread has to tell while it runs.
-pub enum News {
-    Step(Step),
-    Warning(String),
 }
 
 /// The transcripts in an errand's folder, in the order that they were written.
@@ -65,33 +62,43 @@ impl<'a> Crew<'a> {
         &self.project.repo
     }
 
-    /// Runs an agent in `slot`, again after engine errors that may pass, and adds to `usage`.
+    /// Runs an agent in `slot`, and adds to `usage`. After an engine's fault it starts another on
+    /// the same files, as soon as the roster has one.
     pub fn send(
         &self,
         errand: &Errand,
         slot: &Slot,
         usage: &mut Usage,
         cancel: &Cancel,
-        tell: &dyn Fn(News),
+        tell: &dyn Fn(Event),
     ) -> Result<Outcome> {
-        let agent: &Agent = match errand.role {
-            Role::Review => &self.settings.reviewer,
-            _ => &self.settings.agent,
-        };
-        let brief = errand.folder.join("brief.md");
-        fs::create_dir_all(&errand.folder)
-            .and_then(|()| fs::write(&brief, &errand.brief))
-            .with_context(|| format!("cannot write {}", brief.display()))?;
-        let mut retries = 0;
+        let (path, role) = (errand.folder.join("brief.md"), errand.role);
+        let mut is_begun = false;
         loop {
+            let agent = self.roster.acquire(&errand.agent, cancel)?;
+            let mut brief = errand.brief.replace(
+                self.briefed(role).report_instructions(role),
+                agent.report_instructions(role),
+            );
+            if is_begun {
+                brief += "\nAn agent was cut off while it worked on this. What it did is in the files: go on from there.\n";
+            }
+            if agent.engine() != errand.agent.engine() {
+                tell(Event::Notice {
+                    text: format!("{} stands in for {}", agent.engine(), errand.agent.engine()),
+                });
+            }
+            fs::create_dir_all(&errand.folder)
+                .and_then(|()| fs::write(&path, brief))
+                .with_context(|| format!("cannot write {}", path.display()))?;
             let request = Request {
-                role: errand.role,
+                role,
                 task_id: errand.task.id.clone(),
                 task_title: errand.task.title.clone(),
                 attempt: errand.attempt,
                 dir: slot.package_dir()?,
                 env: slot.env(),
-                brief: brief.clone(),
+                brief: path.clone(),
                 report: slot.scratch().join("report.json"),
                 transcript: transcript(&errand.folder, transcripts(&errand.folder).count() + 1),
                 images: errand.images.clone(),
@@ -99,40 +106,29 @@ impl<'a> Crew<'a> {
                 idle_timeout: self.project.config.engine.idle_timeout,
                 hold: Some(slot.hold()),
             };
-            let outcome = agent.run(&request, cancel, &mut |step| tell(News::Step(step)))?;
+            let outcome = agent.run(&request, cancel, &mut |step| tell(Event::Step { step }))?;
             *usage += outcome.usage;
-            let allowed = match &outcome.fault {
-                _ if outcome.ending == Ending::Cancelled => return Err(Cancelled.into()),
-                None => return Ok(outcome),
-                Some(Fault::Transient(_) | Fault::Crash(_)) => ENGINE_RETRIES,
-                // Workers can race to refresh one token.
-                Some(Fault::Login(_)) => u32::from(self.settings.workers.is_some()),
-                Some(Fault::Limit { .. } | Fault::NoCredit(_) | Fault::Unusable(_)) => 0,
-            };
-            let fault = outcome.fault.clone().expect("matched above");
-            // What a CLI wrote before it crashed may be all that the task needs.
-            if matches!(fault, Fault::Crash(_))
-                && errand.role != Role::Review
-                && slot.has_changed()?
-            {
-                return Ok(outcome);
-            }
-            if retries == allowed {
-                return Err(EngineFault(fault).into());
-            }
-            let delay = self.settings.retry_delay * 2_u32.pow(retries);
-            let cause = fault.to_string();
-            let (cause, delay_text) = (
-                cause.lines().next().unwrap_or_default(),
-                humantime::format_duration(delay),
-            );
-            tell(News::Warning(format!(
-                "{cause}; trying again in {delay_text}, at no cost in attempts"
-            )));
-            if !cancel.sleep(delay) {
+            if outcome.ending == Ending::Cancelled {
                 return Err(Cancelled.into());
             }
-            retries += 1;
+            is_begun = outcome.fault.is_some() && !role.is_read_only() && slot.has_changed()?;
+            match outcome.fault {
+                // What a CLI wrote before it crashed may be all that the task needs.
+                Some(Fault::Crash(_)) if is_begun => return Ok(outcome),
+                Some(fault) => self.roster.failed(&agent, fault).into_iter().for_each(tell),
+                None => {
+                    self.roster.worked(&agent);
+                    return Ok(outcome);
+                }
+            }
+        }
+    }
+
+    /// The agent that briefs for `role` are worded for.
+    fn briefed(&self, role: Role) -> &Agent {
+        match role {
+            Role::Review => &self.settings.cast.reviewer,
+            _ => &self.settings.cast.agent,
         }
     }
 }

@@ -1,22 +1,24 @@
-//! Picks tasks, starts their agents and reviewers, and takes in what those return.
+//! Starts agents and reviewers, and takes in what those return.
+
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
 use super::attempt::{Attempted, Occupant};
-use super::branch::{self, PER_TASK};
+
 use super::brief::{Brief, Conflict};
 use super::crew::Errand;
-use super::flight::{Flight, Stage};
-use super::line::Line;
+use super::flight::{Flight, Stage, blank_work};
+
 use super::message::Landing;
 use super::project::source_name;
 use super::review::{self, Exhibit};
-use super::schedule;
+
 use super::scheduler::{Message, Scheduler};
-use crate::backlog::Task;
-use crate::engine::{Role, Usage};
+
+use crate::engine::{Agent, Outcome, Role, Usage};
 use crate::git::Commit;
-use crate::journal::{Event, History, Review, Work};
+use crate::journal::{Event, Review, Work};
 use crate::process::Ending;
 use crate::project::Files;
 use crate::text;
@@ -58,164 +60,6 @@ impl<'a> Scheduler<'_, 'a, '_> {
         self.pick((workers - agents).min(limit.saturating_sub(self.flights.len())))
     }
 
-    /// Starts up to `room` flights.
-    fn pick(&mut self, mut room: usize) -> Result<()> {
-        let is_shared = self.desk.board.branch != PER_TASK;
-        if room == 0 || self.halt.is_some() || (is_shared && self.needs_merge(0)?) {
-            return Ok(());
-        }
-        let (board, settings) = (&self.desk.board, self.crew.settings);
-        for index in schedule::ready(&board.backlog, &board.states(), settings.workers.is_some()) {
-            let task = &self.desk.board.backlog.tasks[index];
-            if room == 0 || settings.max_tasks.is_some_and(|most| self.picked >= most) {
-                break;
-            }
-            let is_passed_over = self.only.as_ref().is_some_and(|only| *only != task.id)
-                || self.stranded.iter().any(|(id, _)| *id == task.id);
-            if is_passed_over {
-                continue;
-            }
-            let task = task.clone();
-            let line = if is_shared { 0 } else { self.own_line(index)? };
-            let flying = self.flights.len();
-            if !self.needs_merge(line)? {
-                self.picked += 1;
-                self.pick_task(task, line)?;
-            }
-            room -= self.flights.len() - flying;
-        }
-        Ok(())
-    }
-
-    fn pick_task(&mut self, task: Task, line: usize) -> Result<()> {
-        let branch = self.lines[line].branch.clone();
-        self.desk.emit(
-            Some(&task.id),
-            Event::TaskPicked {
-                identity: task.identity(),
-                branch,
-            },
-        )?;
-        let (repo, history) = (self.crew.repo(), self.desk.board.histories.entry(&task.id));
-        // Git prunes work that no branch holds, once it is weeks old.
-        let is_pruned = |work: &mut Work| {
-            [&work.tree, &work.base.id]
-                .iter()
-                .any(|oid| matches!(repo.look_up(oid.as_str()), Ok(None)))
-        };
-        if history.work.take_if(is_pruned).is_some() {
-            history.failure = None;
-        }
-        self.desk.adopt_kept(self.crew.books, &task.id)?;
-        self.take_off(task, line, None);
-        Ok(())
-    }
-
-    /// `conflicts` is set for a merge.
-    fn take_off(&mut self, task: Task, line: usize, conflicts: Option<Vec<String>>) {
-        let mut flight = Flight {
-            number: self.next_number(),
-            task,
-            line,
-            is_merge: conflicts.is_some(),
-            stage: Stage::NeedsAgent,
-            cancel: self.cancel.child(),
-            conflicts: conflicts.unwrap_or_default(),
-            touched: None,
-            check: None,
-        };
-        let result = self.route(&mut flight).and_then(|()| match flight.stage {
-            Stage::NeedsAgent => self.start_agent(&mut flight),
-            _ => Ok(()),
-        });
-        self.absorb(&flight, result);
-        self.flights.push(flight);
-    }
-
-    /// The line of a task that has a branch to itself, on top of those of its dependencies.
-    fn own_line(&mut self, index: usize) -> Result<usize> {
-        let (board, repo) = (&self.desk.board, self.crew.repo());
-        let task = &board.backlog.tasks[index];
-        if let Some(line) = self
-            .lines
-            .iter()
-            .position(|line| line.owner.as_ref() == Some(&task.id))
-        {
-            return Ok(line);
-        }
-        let is_taken = |name: &str| self.lines.iter().any(|line| line.branch == name);
-        let name = match &board.history(&task.id).branch {
-            Some(name) => name.clone(),
-            None => branch::unused(repo, &branch::for_task("ralph", task), is_taken)?,
-        };
-        let mut awaited = std::collections::VecDeque::from_iter(
-            repo.branch(&name)?.map(|tip| (name.clone(), tip)),
-        );
-        for other in schedule::prerequisites(&board.backlog, index, false) {
-            let commit = board
-                .landing(other)
-                .map(|landing| repo.commit(landing.commit.as_str()));
-            let id = board.backlog.tasks[other].id.clone();
-            awaited.extend(commit.transpose()?.flatten().map(|commit| (id, commit)));
-        }
-        let tip = awaited
-            .pop_front()
-            .map_or_else(|| self.root.clone(), |(_, commit)| commit);
-        awaited.extend(
-            self.base
-                .clone()
-                .map(|base| ("the base branch".into(), base)),
-        );
-        self.lines.push(Line {
-            owner: Some(task.id.clone()),
-            gates: self.crew.verifier.recipe(&self.root.tree).gates,
-            awaited,
-            ..Line::new(repo, &name, tip, false)?
-        });
-        Ok(self.lines.len() - 1)
-    }
-
-    /// Whether a merge has to land on `line` before any task. Starts it if need be.
-    fn needs_merge(&mut self, index: usize) -> Result<bool> {
-        let (repo, line) = (self.crew.repo(), &mut self.lines[index]);
-        line.look_for_incoming(repo)?;
-        let Some(incoming) = &line.incoming else {
-            return Ok(false);
-        };
-        if self.flights.iter().any(|flight| flight.line == index) {
-            return Ok(true);
-        }
-        let task = Task {
-            id: line
-                .owner
-                .as_ref()
-                .map_or("(merge)".into(), |owner| format!("(merge for {owner})")),
-            title: incoming.subject.clone(),
-            description:
-                "This is a merge, and both of its sides are finished work. Make them work \
-                          together, and keep the behaviour and the tests of each."
-                    .into(),
-            ..Task::default()
-        };
-        let merged =
-            self.crew
-                .books
-                .merge(repo, &incoming.ancestor, &line.tip.tree, &incoming.tree)?;
-        let mut work = Work {
-            tree: merged.tree,
-            is_finished: true,
-            ..blank_work(&task, &line.tip)
-        };
-        let sides = [&incoming.ancestor, &line.tip.tree, &incoming.tree];
-        note_conflicts(repo, &mut work.conflicted, &merged.conflicts, sides)?;
-        *self.desk.board.histories.entry(&task.id) = History {
-            work: Some(work),
-            ..History::default()
-        };
-        self.take_off(task, index, Some(merged.conflicts));
-        Ok(true)
-    }
-
     /// Whether the flight's work touches a file whose conflict another flight is resolving.
     /// It waits for that one to land, since each would undo the other's merge.
     pub fn is_held(&self, flight: &mut Flight) -> Result<bool> {
@@ -246,8 +90,8 @@ impl<'a> Scheduler<'_, 'a, '_> {
     }
 
     /// Moves the task's work onto the tip of its line, and gives it to an agent unless it is held.
-    fn start_agent(&mut self, flight: &mut Flight) -> Result<()> {
-        if self.is_held(flight)? {
+    pub fn start_agent(&mut self, flight: &mut Flight) -> Result<()> {
+        if self.is_held(flight)? || self.is_out_of_rounds() {
             return Ok(());
         }
         let (crew, repo) = (self.crew, self.crew.repo());
@@ -290,6 +134,20 @@ impl<'a> Scheduler<'_, 'a, '_> {
         if role == Role::Implement {
             work.fingerprint = flight.task.fingerprint();
         }
+        let mut agent = crew.settings.cast.agent_for(&flight.task)?;
+        let stronger = crew
+            .project
+            .config
+            .engine
+            .last_fix_model
+            .as_ref()
+            .filter(|_| agent.engine() == crew.settings.cast.agent.engine());
+        flight.is_escalated |= stronger.is_some()
+            && history.failures > 0
+            && history.failures == crew.settings.max_retries;
+        if flight.is_escalated && stronger.is_some() {
+            agent = agent.with_model(stronger.cloned());
+        }
         let conflict = Conflict {
             rivals: self.rivals(&before.base, &tip, &paths)?,
             paths,
@@ -302,7 +160,9 @@ impl<'a> Scheduler<'_, 'a, '_> {
         let brief =
             self.brief(flight, &files)
                 .for_work(crew.books, &gates, &self.broken, &conflict)?;
-        let errand = self.errand(flight, role, brief);
+        let errand = self.errand(flight, role, agent, brief);
+        flight.since = Instant::now();
+        self.launched += usize::from(role == Role::Implement);
 
         let id = Some(flight.task.id.as_str());
         if role == Role::Resolve {
@@ -388,9 +248,10 @@ impl<'a> Scheduler<'_, 'a, '_> {
         }
     }
 
-    fn errand(&self, flight: &Flight, role: Role, brief: String) -> Errand {
+    fn errand(&self, flight: &Flight, role: Role, agent: Agent, brief: String) -> Errand {
         Errand {
             role,
+            agent,
             task: flight.task.clone(),
             attempt: (self.history(flight).attempts + u32::from(role == Role::Implement)).max(1),
             brief,
@@ -444,8 +305,18 @@ impl<'a> Scheduler<'_, 'a, '_> {
             },
         )?;
         slot.map_or(Ok(()), |slot| slot.vacate())?;
+        self.spend(&usage)?;
+        self.pace
+            .agent
+            .add(std::mem::replace(&mut flight.since, Instant::now()).elapsed());
 
-        let ending = outcome?.ending;
+        let Outcome {
+            ending, message, ..
+        } = outcome?;
+        let rounds = self.crew.settings.rounds.as_ref();
+        if role == Role::Implement {
+            flight.has_promise = rounds.is_some_and(|rounds| rounds.is_promised(&message));
+        }
         let has_ended_well = ending.is_success() || ending == Ending::Stopped;
         if let Some(why) = report.blocked {
             let failure = Failure::new(
@@ -457,6 +328,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
             return self.block(flight, reason);
         }
         if !is_unchanged {
+            flight.has_idled = false;
             if !has_ended_well {
                 self.desk.warn(
                     Some(&id),
@@ -471,10 +343,13 @@ impl<'a> Scheduler<'_, 'a, '_> {
                 "edits to the task file, the notes and .ralph/ are dropped".into()
             }
             () if !has_ended_well => format!("it {ending}"),
-            () if !self.crew.settings.policy.review => String::new(),
+            () if !self.crew.settings.policy.review && !flight.has_promise => String::new(),
             () => return self.route(flight),
         };
-        self.fail(flight, Failure::new(cause.clone(), cause))
+        match rounds {
+            Some(_) => self.idle_round(flight, Failure::new(cause.clone(), cause)),
+            None => self.fail(flight, Failure::new(cause.clone(), cause)),
+        }
     }
 
     fn start_review(&mut self, flight: &mut Flight) -> Result<()> {
@@ -496,7 +371,12 @@ impl<'a> Scheduler<'_, 'a, '_> {
             .for_review(&assessment.evidence, &diff)?;
         let errand = Errand {
             images: assessment.evidence.screenshots.clone(),
-            ..self.errand(flight, Role::Review, brief)
+            ..self.errand(
+                flight,
+                Role::Review,
+                crew.settings.cast.reviewer.clone(),
+                brief,
+            )
         };
         let findings = assessment
             .evidence
@@ -539,6 +419,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
                 usage,
             },
         )?;
+        self.spend(&usage)?;
         let Some(review) = review? else {
             let reason = "its checks passed, but the reviewer gave no verdict; an --agent-cmd must \
                           write one to $RALPH_REPORT when RALPH_ROLE is review, or run with --no-review";
@@ -556,19 +437,5 @@ impl<'a> Scheduler<'_, 'a, '_> {
             Some(failure) if !is_edited => self.fail(flight, failure),
             _ => self.route(flight),
         }
-    }
-}
-
-/// Work that has not begun.
-fn blank_work(task: &Task, tip: &Commit) -> Work {
-    Work {
-        base: tip.clone(),
-        tree: tip.tree.clone(),
-        is_finished: false,
-        fingerprint: task.fingerprint(),
-        date: String::new(),
-        summary: String::new(),
-        learnings: Vec::new(),
-        conflicted: Default::default(),
     }
 }

@@ -1,10 +1,13 @@
 //! A task, or a merge, between its pick and its landing.
 
+use std::time::Instant;
+
 use anyhow::Result;
 
 use crate::backlog::Task;
 use crate::engine::Role;
-use crate::git::Oid;
+use crate::git::{Commit, Oid};
+use crate::journal::Work;
 use crate::process::Cancel;
 use crate::verify::Assessment;
 
@@ -36,6 +39,16 @@ pub struct Flight {
     /// The paths that its work changes, once somebody has needed to know.
     pub touched: Option<Vec<String>>,
     pub check: Option<Check>,
+    /// When its latest agent started or ended.
+    pub since: Instant,
+    /// The tree that last failed, and why.
+    pub last_failure: Option<(Oid, String)>,
+    /// Its next fix is its last, and goes to the stronger model.
+    pub is_escalated: bool,
+    /// In a round: its agent ended with the completion promise.
+    pub has_promise: bool,
+    /// In a round: an agent has changed nothing before.
+    pub has_idled: bool,
 }
 
 /// The checks of one candidate. Dropping it stops them.
@@ -63,7 +76,28 @@ impl Flight {
         matches!(self.stage, Stage::Agent { .. } | Stage::Reviewing)
     }
 
+    pub fn is_past_its_agent(&self) -> bool {
+        matches!(
+            self.stage,
+            Stage::Checking | Stage::NeedsReview | Stage::Reviewing
+        )
+    }
+
     pub fn assessment(&self) -> Option<&Assessment> {
         self.check.as_ref()?.result.as_ref()?.as_ref().ok()
+    }
+}
+
+/// Work that has not begun.
+pub fn blank_work(task: &Task, tip: &Commit) -> Work {
+    Work {
+        base: tip.clone(),
+        tree: tip.tree.clone(),
+        is_finished: false,
+        fingerprint: task.fingerprint(),
+        date: String::new(),
+        summary: String::new(),
+        learnings: Vec::new(),
+        conflicted: Default::default(),
     }
 }

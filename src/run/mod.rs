@@ -3,10 +3,14 @@
 //! `docs/architecture.md` follows one task through these modules.
 
 mod attempt;
+mod awake;
 mod board;
 mod books;
+mod brake;
 mod branch;
 mod brief;
+mod budget;
+mod cast;
 mod checkout;
 mod crew;
 mod decide;
@@ -18,23 +22,33 @@ mod lock;
 mod merge;
 mod message;
 mod origin;
+mod pace;
 mod past;
+mod pick;
 mod preview;
 mod project;
 mod proofs;
 mod queue;
 mod refresh;
 mod review;
+mod roster;
+mod rounds;
 mod schedule;
 mod scheduler;
+mod setback;
 mod start;
+mod waste;
+mod words;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
 pub use board::Board;
+pub use brake::{ask_to_stop, turn_off, turn_on, why_off};
 pub use branch::PER_TASK;
+pub use budget::Budget;
+pub use cast::{Cast, Wishes};
 pub use crew::transcripts;
 pub use decide::{approve, reject, retry};
 pub use desk::Observer;
@@ -44,24 +58,30 @@ pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};
 pub use project::{Project, Target, source_name};
+pub use rounds::Rounds;
 pub use schedule::{State, prerequisites, ready};
+pub use words::single_task;
 
 use crate::backlog::Backlog;
-use crate::engine::Agent;
+
 use crate::journal::{Event, Outcome, Record};
 use crate::process::Cancel;
 use crate::text;
 use crate::verify::{Policy, Verifier};
 use crate::workspace::{self, Pool};
 use books::Books;
+use brake::Brake;
 use crew::Crew;
 use desk::Desk;
+use roster::Roster;
 use scheduler::{Aftermath, Halt};
 use start::{Agenda, Outset};
 
 pub struct Settings {
-    pub agent: Agent,
-    pub reviewer: Agent,
+    pub cast: Cast,
+    pub budget: Budget,
+    /// The longest to wait for a usage limit to reset.
+    pub max_wait: Duration,
     pub policy: Policy,
     pub max_tasks: Option<usize>,
     /// Fixes after a task's first attempt.
@@ -78,7 +98,32 @@ pub struct Settings {
     /// `None` for a serial run, in which each task starts from the one before it.
     pub workers: Option<usize>,
     pub branch_per_task: bool,
+    /// Set if the tasks are the rounds of one free-form prompt.
+    pub rounds: Option<Rounds>,
 }
+
+impl Settings {
+    pub fn max_attempts(&self, tasks: usize) -> usize {
+        let for_tasks = tasks.saturating_mul(self.max_retries as usize + 1);
+        self.rounds
+            .as_ref()
+            .map_or(for_tasks, |rounds| rounds.limit as usize)
+    }
+
+    fn books(&self, project: &Project, backlog: &Backlog) -> Result<Books> {
+        let books = Books::new(project, backlog)?;
+        Ok(if self.rounds.is_some() {
+            books.only_config(project)
+        } else {
+            books
+        })
+    }
+}
+
+/// No run may start in this project.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TurnedOff(String);
 
 pub struct Ended {
     pub outcome: Outcome,
@@ -97,15 +142,18 @@ pub fn run(
     observer: Observer,
 ) -> Result<Ended> {
     let repo = &project.repo;
+    if let Some(reason) = why_off(repo) {
+        return Err(TurnedOff(reason).into());
+    }
     repo.check_version()?;
     // Without this, two runs at once would each make a new branch for the same tasks.
-    let file = format!("the tasks of {}", source_name(repo, &backlog));
+    let file = format!("the tasks of {}", backlog.path.display());
     let _file_lock = settings
         .branch
         .is_none()
         .then(|| lock::take(repo, &file))
         .transpose()?;
-    let books = Books::new(project, &backlog)?;
+    let books = settings.books(project, &backlog)?;
     let named = branch::named(&backlog, settings).map(String::from);
     let named_lock = named.map(|name| lock::take(repo, &name)).transpose()?;
     let past = Past::read(repo, &backlog)?;
@@ -114,6 +162,7 @@ pub fn run(
     let agenda = Agenda::new(project, &books, &mut choice.board, &past, settings)?;
 
     let source = project.source()?;
+    let brake = Brake::new(repo, settings.budget.time, cancel)?;
     let workers = settings.workers.unwrap_or(1);
     let verifier = Verifier::new(&source, &settings.policy, workers);
     let crew = Crew {
@@ -121,6 +170,8 @@ pub fn run(
         settings,
         books: &books,
         verifier: &verifier,
+        brake: &brake,
+        roster: Roster::new(settings, &brake),
         agent_slots: Pool::new(&source, "agent", workers),
         review_slots: Pool::new(&source, "review", workers),
     };
@@ -145,17 +196,18 @@ pub fn run(
     let mut desk = Desk::open(repo, choice.board, past.last_number(), observer)?;
     drop(past);
     desk.emit(None, Event::RunStarted(Box::new(outset.start.clone())))?;
-    let launch = outset.launch(&crew, &mut desk, agenda, cancel);
-    let aftermath = launch.and_then(|launch| scheduler::drive(&crew, &mut desk, launch, cancel));
-    let (outcome, reason) =
-        match aftermath.and_then(|aftermath| finish(&crew, &mut desk, aftermath, cancel)) {
-            _ if cancel.is_cancelled() => (Outcome::Interrupted, None),
-            Ok(ending) => ending,
-            Err(error) => {
-                let Halt { outcome, reason } = error.into();
-                (outcome, Some(reason))
-            }
-        };
+    let _awake = awake::Awake::keep();
+    let ending = brake.guard(repo, || {
+        let launch = outset.launch(&crew, &mut desk, agenda, &brake.cancel)?;
+        let aftermath = scheduler::drive(&crew, &mut desk, launch, &brake.cancel)?;
+        finish(&crew, &mut desk, aftermath, &brake.cancel)
+    });
+    let (outcome, reason) = match (brake.halt(), ending.map_err(Halt::from)) {
+        (Some(Halt { outcome, reason }), _) | (None, Err(Halt { outcome, reason })) => {
+            (outcome, Some(reason))
+        }
+        (None, Ok(ending)) => ending,
+    };
     desk.emit(
         None,
         Event::RunEnded {
@@ -198,6 +250,9 @@ fn finish(
     }) {
         broken.extend(proofs::recheck(crew, desk, line, cancel)?);
     }
+    let concluded = conclude(&desk.board, only.as_deref(), has_blocked);
+    // A limit that is reached with the last task has stopped nothing.
+    let halt = halt.filter(|halt| halt.outcome != Outcome::Stopped || concluded.0 != Outcome::Done);
     let (outcome, reason) = if let Some(Halt { outcome, reason }) = halt {
         (outcome, Some(reason))
     } else if let Some((id, why)) = stranded.first() {
@@ -205,8 +260,10 @@ fn finish(
             "{id} passed its checks and did not land, because {why}\nhelp: commit or stash them, and run again"
         );
         (Outcome::Blocked, Some(reason))
+    } else if crew.brake.is_winding_down() && desk.board.states().contains(&State::Pending) {
+        (Outcome::Stopped, Some("`ralph stop` was run".into()))
     } else {
-        conclude(&desk.board, only.as_deref(), has_blocked)
+        concluded
     };
     Ok(match broken.is_empty() {
         true => (outcome, reason),

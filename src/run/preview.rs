@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::board::Board;
-use super::books::Books;
+
 use super::brief::{Brief, Conflict};
 use super::past::Past;
 use super::project::Project;
@@ -32,7 +32,7 @@ pub struct Preview {
 }
 
 pub fn preview(project: &Project, backlog: Backlog, settings: &Settings) -> Result<Preview> {
-    let books = Books::new(project, &backlog)?;
+    let books = settings.books(project, &backlog)?;
     let past = Past::read(&project.repo, &backlog)?;
     let mut board = branch::choose(project, backlog, &books, &past, settings)?.board;
     let agenda = Agenda::new(project, &books, &mut board, &past, settings)?;

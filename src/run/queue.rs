@@ -195,6 +195,10 @@ impl Scheduler<'_, '_, '_> {
         assessment: &Assessment,
         is_head: bool,
     ) -> Result<bool> {
+        if self.crew.settings.rounds.is_some() && !flight.is_merge && assessment.changes.is_empty()
+        {
+            return self.judge_empty_round(flight, assessment).map(|()| false);
+        }
         let wants_review = self.wants_review(flight);
         let ruling = match review::rule(
             assessment,
@@ -311,11 +315,13 @@ impl Scheduler<'_, '_, '_> {
             }
         }
         line.gates.clone_from(&assessment.gates);
+        self.pace.landing.add(flight.since.elapsed());
+        self.streak = Default::default();
         if line.owner.is_none() {
             self.broken.clone_from(&assessment.unreadable);
         }
         self.end(flight);
-        Ok(())
+        self.after_round(flight, assessment)
     }
 
     /// Puts the latest screenshots where the user finds them, and git does not.

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::brief::Diff;
-use super::crew::{Crew, Errand, News};
+use super::crew::{Crew, Errand};
+
 use crate::engine::{self, Usage};
 use crate::git::{Change, Oid, Repo};
-use crate::journal::Review;
+use crate::journal::{Event, Review};
 use crate::process::Cancel;
 use crate::text;
 use crate::verify::{Assessment, Cleared, Failure, listed};
@@ -154,7 +155,7 @@ impl Crew<'_> {
         exhibit: Exhibit,
         usage: &mut Usage,
         cancel: &Cancel,
-        tell: &dyn Fn(News),
+        tell: &dyn Fn(Event),
     ) -> Result<Option<Review>> {
         let mut slot = self.review_slots.lease(cancel)?;
         for _ in 0..TRIES {

@@ -1,6 +1,7 @@
 //! The one owner of a run's state. Agents and checks run on threads of their own and report here.
 //!
-//! `dispatch` starts agents, `queue` checks and lands their work, and `refresh` follows the user.
+//! `pick` takes up tasks, `dispatch` starts agents, `queue` checks and lands their work, `setback`
+//! deals with what fails, and `refresh` follows the user.
 
 use std::collections::HashMap;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -11,13 +12,16 @@ use anyhow::{Error, Result};
 
 use super::attempt::Attempted;
 use super::branch;
+use super::budget::Spending;
 use super::checkout::InTheWay;
-use super::crew::{Crew, EngineFault, News};
+use super::crew::{Crew, EngineFault};
 use super::desk::Desk;
 use super::flight::{Flight, Stage};
 use super::line::Line;
+use super::pace::Pace;
 use super::schedule::State;
 use super::start::Launch;
+use super::waste::Streak;
 use crate::engine::{Fault, Usage};
 use crate::git::Commit;
 use crate::journal::{Counts, Event, History, Outcome, Review};
@@ -30,13 +34,15 @@ const TICK: Duration = Duration::from_millis(500);
 const BACKLOG_OF_MESSAGES: usize = 256;
 
 pub enum Message<'a> {
-    News(News),
+    /// What an agent's thread has to tell while it runs.
+    News(Box<Event>),
     Attempted(Box<Attempted<'a, 'a>>),
     Checked(u64, Box<Result<Assessment>>),
     Reviewed(Usage, Result<Option<Review>>),
 }
 
 /// Why a run ends with work left.
+#[derive(Clone)]
 pub struct Halt {
     pub outcome: Outcome,
     pub reason: String,
@@ -69,6 +75,11 @@ pub struct Scheduler<'s, 'a, 'd> {
     pub picked: usize,
     pub has_blocked: bool,
     pub edition: u64,
+    /// Implementers started so far.
+    pub launched: usize,
+    pub pace: Pace,
+    pub streak: Streak,
+    spending: Spending,
     /// The content of a task file that could not be read, so that this is said once.
     pub unreadable_file: Option<Vec<u8>>,
     /// Once set, no agent starts, and work that needs none still lands.
@@ -114,6 +125,10 @@ pub fn drive<'a>(
             picked: 0,
             has_blocked: false,
             edition: 0,
+            launched: 0,
+            pace: Pace::default(),
+            streak: Streak::default(),
+            spending: Spending::default(),
             unreadable_file: None,
             halt: None,
             is_stirred: false,
@@ -165,9 +180,17 @@ impl<'a> Scheduler<'_, 'a, '_> {
 
     /// Does all that can be done without waiting.
     fn settle(&mut self) -> Result<()> {
-        self.refresh()?;
+        self.crew.brake.look(self.crew.repo());
+
+        if let Some(reason) = self.spending.exceeds(&self.crew.settings.budget) {
+            self.halt.get_or_insert(Halt {
+                outcome: Outcome::Stopped,
+                reason,
+            });
+        }
         self.is_stirred = true;
         while std::mem::take(&mut self.is_stirred) {
+            self.refresh()?;
             self.sweep()?;
             if self.halt.is_none() && !self.cancel.is_cancelled() {
                 self.dispatch()?;
@@ -191,8 +214,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
         let joins_queue = matches!(message, Message::Attempted(_) | Message::Reviewed(..));
         let id = Some(flight.task.id.as_str());
         let result = match message {
-            Message::News(News::Step(step)) => self.desk.emit(id, Event::Step { step }),
-            Message::News(News::Warning(text)) => self.desk.warn(id, text),
+            Message::News(event) => self.desk.emit(id, *event),
             Message::Attempted(attempted) => self.agent_finished(&mut flight, *attempted),
             Message::Reviewed(usage, review) => self.review_finished(&mut flight, usage, review),
             Message::Checked(number, result) => {
@@ -271,6 +293,11 @@ impl<'a> Scheduler<'_, 'a, '_> {
         self.is_stirred = true;
     }
 
+    pub fn spend(&mut self, usage: &Usage) -> Result<()> {
+        let warning = self.spending.add(usage, &self.crew.settings.budget);
+        warning.map_or(Ok(()), |warning| self.desk.warn(None, warning))
+    }
+
     pub fn history(&self, flight: &Flight) -> &History {
         self.desk.board.history(&flight.task.id)
     }
@@ -284,14 +311,15 @@ impl<'a> Scheduler<'_, 'a, '_> {
     pub fn spawn(
         &mut self,
         flight: u64,
-        job: impl FnOnce(&dyn Fn(News)) -> Message<'a> + Send + 'a,
+        job: impl FnOnce(&dyn Fn(Event)) -> Message<'a> + Send + 'a,
     ) {
         let sender = self.sender.clone();
         let cancel = self.cancel.clone();
         self.busy += 1;
         self.scope.spawn(move || {
             let send = |message| drop(sender.send((flight, message)));
-            let job = std::panic::AssertUnwindSafe(|| job(&|news| send(Message::News(news))));
+            let job =
+                std::panic::AssertUnwindSafe(|| job(&|news| send(Message::News(Box::new(news)))));
             match std::panic::catch_unwind(job) {
                 Ok(message) => send(message),
                 // A bug must end the run, and not leave it waiting for ever.
@@ -302,96 +330,6 @@ impl<'a> Scheduler<'_, 'a, '_> {
                 }
             }
         });
-    }
-
-    /// Charges a failure to the task, and gives it another attempt if it has one left.
-    pub fn fail(&mut self, flight: &mut Flight, mut failure: Failure) -> Result<()> {
-        let history = self.history(flight);
-        if history
-            .work
-            .as_ref()
-            .is_some_and(|work| work.tree == work.base.tree)
-            && !flight.is_merge
-        {
-            failure = after_no_change(&history.summary, failure);
-        }
-        self.desk
-            .emit(Some(&flight.task.id), Event::AttemptFailed(failure))?;
-        self.route(flight)
-    }
-
-    /// Sends a flight where its history says that it belongs.
-    pub fn route(&mut self, flight: &mut Flight) -> Result<()> {
-        let history = self.history(flight);
-        let is_current = |work: &crate::journal::Work| {
-            work.is_finished && work.fingerprint == flight.task.fingerprint()
-        };
-        let stage = match &history.failure {
-            Some(failure) if history.failures > self.crew.settings.max_retries => {
-                return self.block(flight, failure.reason.clone());
-            }
-            None if history.work.as_ref().is_some_and(is_current)
-                && flight.conflicts.is_empty() =>
-            {
-                Stage::Checking
-            }
-            _ => Stage::NeedsAgent,
-        };
-        self.move_to(flight, stage);
-        Ok(())
-    }
-
-    pub fn block(&mut self, flight: &mut Flight, mut reason: String) -> Result<()> {
-        self.has_blocked = true;
-        let line = &self.lines[flight.line];
-        let (branch, mut task) = (line.branch.clone(), flight.task.clone());
-        if flight.is_merge {
-            reason = format!(
-                "\"{}\" into {branch} did not pass: {reason}",
-                flight.task.title
-            );
-            let backlog = &self.desk.board.backlog;
-            let Some(owner) = line.owner.as_ref().and_then(|id| backlog.index_of(id)) else {
-                let reason = format!("{reason}\nhelp: make that merge by hand, and run again");
-                self.halt.get_or_insert(Halt {
-                    outcome: Outcome::Blocked,
-                    reason,
-                });
-                self.end(flight);
-                return Ok(());
-            };
-            task = backlog.tasks[owner].clone();
-            self.desk.emit(
-                Some(&task.id),
-                Event::TaskPicked {
-                    identity: task.identity(),
-                    branch,
-                },
-            )?;
-        }
-        let kept = self.desk.keep(&task, branch::BLOCKED)?;
-        self.desk.emit(
-            Some(&task.id),
-            Event::TaskBlocked {
-                reason,
-                kept,
-                fingerprint: task.fingerprint(),
-            },
-        )?;
-        self.end(flight);
-        if let Some(broken) = self.broken.first() {
-            let reason = format!(
-                "no work can land while a check fails in a way that cannot be read: {}\n\
-                 help: repair that check, or reopen the task with `ralph retry {} --note TEXT`",
-                broken.reason,
-                crate::text::quoted(&task.id)
-            );
-            self.halt.get_or_insert(Halt {
-                outcome: Outcome::Blocked,
-                reason,
-            });
-        }
-        Ok(())
     }
 
     fn show_progress(&mut self) {
@@ -415,24 +353,6 @@ impl<'a> Scheduler<'_, 'a, '_> {
             self.desk.show(Event::Progress(counts));
         }
     }
-}
-
-/// What the agent said matters most when it has changed nothing: it is often a question.
-fn after_no_change(last_words: &str, failure: Failure) -> Failure {
-    let said = match last_words {
-        "" => String::new(),
-        words => format!(", and said: {}", crate::text::headline(words, 200)),
-    };
-    let reasons = [format!("the agent changed nothing{said}"), failure.reason];
-    let reasons: Vec<_> = reasons
-        .into_iter()
-        .filter(|reason| !reason.is_empty())
-        .collect();
-    let evidence = format!(
-        "The last agent changed nothing{said}\n\nNobody can answer a question: decide, and do the task.\n\n{}",
-        failure.evidence
-    );
-    Failure::new(reasons.join("; "), evidence.trim_end())
 }
 
 impl From<Error> for Halt {

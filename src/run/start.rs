@@ -238,26 +238,20 @@ impl Outset {
         let all_gates = verify::union(&line.gates, &crew.verifier.recipe(&line.tip.tree).gates);
         agenda.require_checks(board, settings, &recipe, &all_gates)?;
 
-        let mut notices = Vec::new();
-        if !agenda.tasks.is_empty() || line.incoming.is_some() {
-            notices = settings.agent.preflight()?.notes;
-            if settings.reviewer.name() != settings.agent.name() {
-                notices.extend(settings.reviewer.preflight()?.notes);
-                notices.dedup();
-            }
+        let has_work = !agenda.tasks.is_empty() || line.incoming.is_some();
+        if let Some(why) = settings.cast.unready.as_ref().filter(|_| has_work) {
+            bail!("{why}");
         }
+        let notices = settings.cast.warnings.clone();
         let start = Start {
             branch: board.branch.clone(),
             follows: choice.follows.clone(),
             base: base_name,
             named: board.backlog.branch_name.clone(),
-            engine: settings.agent.name(),
+            engine: settings.cast.description.clone(),
             workers: settings.workers.unwrap_or(1),
             tasks: agenda.tasks.len(),
-            max_attempts: agenda
-                .tasks
-                .len()
-                .saturating_mul(settings.max_retries as usize + 1),
+            max_attempts: settings.max_attempts(agenda.tasks.len()),
             gates: line
                 .gates
                 .iter()

@@ -3,10 +3,14 @@
 mod agents;
 mod basics;
 mod branches;
+mod chaos;
 mod checkouts;
 mod crashes;
 mod kit;
+mod limits;
 mod merging;
 mod options;
+mod parallel;
 mod real;
+mod rounds;
 mod stepping_in;

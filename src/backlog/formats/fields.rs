@@ -133,6 +133,8 @@ pub fn draft(source: &Source, node: &Node, keyed: Option<&Entry>) -> Result<Draf
                 .fields(SIZES)
                 .find_map(|entry| words::size(entry.node.text()?)),
             verify: verify(source, node)?,
+            engine: node.text_of(&["engine"]).and_then(words::tool_name),
+            model: node.text_of(&["model"]).and_then(words::tool_name),
             ..Task::default()
         },
         at: keyed.map_or(node.span.start, |entry| entry.key_span.start),

@@ -38,6 +38,10 @@ pub struct EngineConfig {
     /// The model, as that CLI names it.
     #[serde(deserialize_with = "unless_blank")]
     pub model: Option<String>,
+    /// The model for a task's last fix, if it is to be a stronger one.
+    pub last_fix_model: Option<String>,
+    /// Agent CLIs that take over, in this order, during a limit or after a failed login.
+    pub fallback: Vec<String>,
     /// The longest that one attempt may take.
     #[serde(deserialize_with = "time_limit")]
     #[schemars(with = "TimeLimit", extend("default" = "60m"))]
@@ -53,6 +57,8 @@ impl Default for EngineConfig {
         EngineConfig {
             name: None,
             model: None,
+            last_fix_model: None,
+            fallback: Vec::new(),
             timeout: Duration::from_mins(60),
             idle_timeout: Duration::from_mins(15),
         }

@@ -17,6 +17,8 @@ fn user_stories_are_read_in_full() {
         ]}"#,
     );
     let expected = Task {
+        engine: None,
+        model: None,
         id: "US-002".into(),
         title: "Cart".into(),
         description: "Holds tea\n\nnotes: Use cents".into(),

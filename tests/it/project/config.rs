@@ -93,7 +93,7 @@ fn every_mistake_names_its_line_and_a_next_step() {
         ),
         (
             r#""engine": "codex""#,
-            "any of these keys: idle_timeout, model",
+            "any of these keys: fallback, idle_timeout, last_fix_model, model",
         ),
         (
             r#""engine": {"timeout": "soon"}"#,

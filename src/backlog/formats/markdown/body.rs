@@ -135,6 +135,11 @@ fn read_field(label: &Label, line: &Line, after: &[Line], draft: &mut Draft) -> 
         }
         return false;
     }
+    match label.key {
+        "engine" => draft.task.engine = words::tool_name(value),
+        "model" => draft.task.model = words::tool_name(value),
+        _ => {}
+    }
     let (field, number) = match name {
         "priority" => (&mut draft.task.priority, words::priority(value)),
         _ if SIZES.contains(&name) => (&mut draft.task.size, words::size(value)),
