@@ -1,17 +1,15 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
-use std::collections::BTreeSet;
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::cli::{Cli, Launch};
+use super::cli::{Cli, Launch, write_beside_report};
 use super::fault::Cause;
-use super::stream::{Event, Failure, count, text};
-use super::{Payer, Preflight, Request, Step, Usage, environment, mcp};
+use super::needs::Survey;
+use super::stream::{Event, Failure, content, count, text};
+use super::{Payer, Preflight, Request, Usage, environment, json, mcp};
 use crate::process::Env;
 
 /// What root is allowed, since Claude Code does not let root skip its permission checks.
@@ -21,16 +19,7 @@ const WORKING_TOOLS: &str =
 const UNFIT_TOOLS: &str = "EnterWorktree,CronCreate,ScheduleWakeup";
 /// In `dontAsk` mode, Bash runs only the commands that Claude Code knows to be read-only.
 const READING_TOOLS: &str = "Read,Grep,Glob,Bash";
-/// The arguments that say best what a tool works on.
-const SUBJECTS: &[&str] = &[
-    "file_path",
-    "notebook_path",
-    "pattern",
-    "url",
-    "query",
-    "description",
-    "skill",
-];
+const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
 
 #[derive(Debug)]
 pub(super) struct Claude;
@@ -107,7 +96,7 @@ impl Cli for Claude {
         } else {
             allow_work(&mut launch, request)?;
         }
-        show_images(&mut launch, request);
+        launch.point_at_images(request, Some("--add-dir"));
         Ok(launch)
     }
 
@@ -123,8 +112,63 @@ impl Cli for Claude {
         })
     }
 
-    fn is_noise(&self, line: &str) -> bool {
-        line.starts_with("[claude-code:")
+    fn log_events(&self, line: &str) -> Option<Vec<Event>> {
+        line.starts_with("[claude-code:").then(Vec::new)
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        let home = environment::path("CLAUDE_CONFIG_DIR", ".claude", &survey.env);
+        // It names MCP servers to start, and Claude Code works without writing it.
+        let account = environment::path("CLAUDE_CONFIG_DIR", "", &survey.env).join(".claude.json");
+        for settings in [home.join("settings.json"), MANAGED_SETTINGS.into()] {
+            survey.adopt_variables(&json::read(&settings)["env"]);
+        }
+        let protected = [
+            "CLAUDE.md",
+            "agents",
+            "commands",
+            "hooks",
+            "local",
+            "output-styles",
+            "plugins",
+            "rules",
+            "settings.json",
+            "settings.local.json",
+            "skills",
+        ];
+        survey.needs.keychain = true;
+        survey.home(
+            "CLAUDE_CONFIG_DIR",
+            home,
+            &[".credentials.json"],
+            &protected,
+        );
+        survey.needs.settings.push(account);
+        survey.hosts(&["api.anthropic.com", "platform.claude.com"]);
+        survey.tokens(&[
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_CUSTOM_HEADERS",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+        ]);
+        survey.urls_in(&[
+            "ANTHROPIC_BASE_URL",
+            "ANTHROPIC_BEDROCK_BASE_URL",
+            "ANTHROPIC_FOUNDRY_BASE_URL",
+            "ANTHROPIC_VERTEX_BASE_URL",
+        ]);
+        if survey.is_on("CLAUDE_CODE_USE_BEDROCK") {
+            survey.bedrock();
+        }
+        if survey.is_on("CLAUDE_CODE_USE_VERTEX") {
+            survey.vertex("CLOUD_ML_REGION", "us-east5");
+        }
+        if survey.is_on("CLAUDE_CODE_USE_FOUNDRY") {
+            survey.tokens(&["ANTHROPIC_FOUNDRY_API_KEY"]);
+            if let Some(resource) = survey.variable("ANTHROPIC_FOUNDRY_RESOURCE") {
+                survey.url(&format!("https://{resource}.services.ai.azure.com"));
+            }
+        }
     }
 }
 
@@ -144,36 +188,14 @@ fn allow_work(launch: &mut Launch, request: &Request) -> Result<()> {
     launch.add(["--disallowedTools", UNFIT_TOOLS]);
     if !servers.is_empty() {
         // A clean copy, because one bad entry in a file that is named keeps the CLI from starting.
-        let copy = std::path::absolute(request.report.with_extension("mcp.json"))?;
-        fs::write(&copy, json!({ "mcpServers": servers }).to_string())
-            .with_context(|| format!("cannot write {}", copy.display()))?;
+        let copy = write_beside_report(
+            request,
+            "mcp.json",
+            &json!({ "mcpServers": servers }).to_string(),
+        )?;
         launch.add(["--mcp-config".as_ref(), copy.as_os_str()]);
     }
     Ok(())
-}
-
-/// A prompt on standard input holds no images, so the agent is allowed and told to open them.
-fn show_images(launch: &mut Launch, request: &Request) {
-    if request.images.is_empty() {
-        return;
-    }
-    let folders: BTreeSet<_> = request
-        .images
-        .iter()
-        .filter_map(|image| image.parent())
-        .collect();
-    launch.add(["--add-dir"]);
-    launch.add(folders);
-    let paths: Vec<_> = request
-        .images
-        .iter()
-        .map(|image| image.to_string_lossy())
-        .collect();
-    let prompt = format!(
-        "Open each of these screenshots with the Read tool:\n{}",
-        paths.join("\n")
-    );
-    launch.add(["--append-system-prompt", &prompt]);
 }
 
 fn assistant(line: &Value) -> Vec<Event> {
@@ -189,23 +211,7 @@ fn assistant(line: &Value) -> Vec<Event> {
         id: text(&message["id"]).into(),
         usage: usage(&message["usage"]),
     };
-    let events = blocks.filter_map(|block| match text(&block["type"]) {
-        "text" => Some(Event::Said(text(&block["text"]).into())),
-        "tool_use" => tool(text(&block["name"]), &block["input"]).map(Event::Did),
-        _ => None,
-    });
-    events.chain([reply]).collect()
-}
-
-fn tool(name: &str, input: &Value) -> Option<Step> {
-    if name == "Bash" {
-        return Step::new(Step::Command, text(&input["command"]));
-    }
-    let subject = SUBJECTS.iter().find_map(|key| input[key].as_str());
-    Step::new(
-        Step::Tool,
-        &format!("{name} {}", subject.unwrap_or_default()),
-    )
+    content(message).into_iter().chain([reply]).collect()
 }
 
 fn result(line: &Value) -> Vec<Event> {
@@ -310,6 +316,6 @@ fn tokens(object: &Value, keys: [&str; 4]) -> Usage {
         input_tokens: input.saturating_add(newly_cached),
         cached_tokens,
         output_tokens,
-        cost_usd: None,
+        ..Usage::default()
     }
 }

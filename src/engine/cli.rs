@@ -1,25 +1,30 @@
 //! What Ralph needs to know about an agent CLI, and how it runs any of them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::Debug;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::fault::Cause;
-use super::step::Tail;
-use super::stream::{self, Event, Failure, Progress};
-use super::{Agent, Fault, Outcome, Preflight, Request, Step, report};
-use crate::process::{Cancel, Ending, Env, Flow, Stream};
-
-/// One refusal may be a token that is being refreshed. The CLIs would retry for up to 3 minutes.
-const LOGIN_TRIES: u32 = 3;
-/// More errors in a row than a CLI retries by default. Without a network, Codex never gives up.
-const TRIES: u32 = 15;
+use super::needs::Survey;
+use super::stream::Event;
+use super::watch::Watch;
+use super::{Agent, Fault, Outcome, Preflight, Request, Step, environment, report};
+use crate::process::{Cancel, Env};
 
 pub(super) trait Cli: Debug + Sync {
-    /// The engine's name, which is also its program's.
     fn name(&self) -> &'static str;
+
+    /// The names that its program may have, the best first.
+    fn programs(&self) -> Vec<&'static str> {
+        vec![self.name()]
+    }
 
     fn install_command(&self) -> &'static str;
 
@@ -29,30 +34,123 @@ pub(super) trait Cli: Debug + Sync {
     fn session_variables(&self) -> &'static [&'static str];
 
     /// Arguments that make it say whether it is logged in, without calling a model.
-    fn status_arguments(&self) -> &'static [&'static str];
+    /// With none, it is not asked.
+    fn status_arguments(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// Judges the answer to [`Cli::status_arguments`]. `None` is logged out, which takes a clear "no".
     fn login(&self, status: &str) -> Option<Preflight>;
 
+    /// Whether it may work even though [`Cli::login`] finds nothing.
+    fn may_work_without_login(&self) -> bool {
+        false
+    }
+
     fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch>;
+
+    /// Whether a line of unknown origin bears this CLI's marks, where its events resemble another's.
+    fn is_own(&self, _line: &Value) -> bool {
+        true
+    }
 
     /// The meaning of one line of its output, or `None` if the line is not in its format.
     fn events(&self, line: &Value) -> Option<Vec<Event>>;
 
-    /// Whether a line on standard error is routine, or may quote a tool.
-    fn is_noise(&self, line: &str) -> bool;
+    /// The meaning of a line of its log, or `None` for any other line on standard error.
+    fn log_events(&self, _line: &str) -> Option<Vec<Event>> {
+        None
+    }
+
+    /// Whether it copies its tools' errors to standard error, where they may look like its own.
+    fn quotes_tools(&self) -> bool {
+        false
+    }
+
+    fn cause_of_exit(&self, _code: i32) -> Option<Cause> {
+        None
+    }
+
+    /// Adds what it needs of a sandbox.
+    fn survey(&self, survey: &mut Survey);
 }
 
 #[derive(Default)]
 pub(super) struct Launch {
     pub arguments: Vec<OsString>,
     pub env: Env,
+    /// Follows the brief.
+    postscript: String,
+    /// The CLI would take `@word` for a file to attach, and put a space in `name@host`.
+    pub escapes_at_signs: bool,
 }
 
 impl Launch {
     pub fn add<T: Into<OsString>>(&mut self, arguments: impl IntoIterator<Item = T>) {
         self.arguments.extend(arguments.into_iter().map(Into::into));
     }
+
+    /// A prompt on standard input holds no images, so the agent is told to open them.
+    /// `folder_flag` lets it read a folder outside the workspace.
+    pub fn point_at_images(&mut self, request: &Request, folder_flag: Option<&str>) {
+        let folders: BTreeSet<_> = request
+            .images
+            .iter()
+            .filter_map(|image| image.parent())
+            .collect();
+        for (flag, folder) in folders
+            .into_iter()
+            .filter_map(|folder| Some((folder_flag?, folder)))
+        {
+            self.add([flag.as_ref(), folder.as_os_str()]);
+        }
+        for image in &request.images {
+            self.postscript += &format!(
+                "\nOpen this screenshot with your tool for reading files: {}",
+                image.display()
+            );
+        }
+    }
+
+    /// The file for standard input: the brief, or an amended copy.
+    fn prompt(&self, request: &Request) -> Result<PathBuf> {
+        if self.postscript.is_empty() && !self.escapes_at_signs {
+            return Ok(request.brief.clone());
+        }
+        let brief = fs::read(&request.brief)
+            .with_context(|| format!("cannot read {}", request.brief.display()))?;
+        let mut prompt = String::from_utf8_lossy(&brief).into_owned() + &self.postscript;
+        if self.escapes_at_signs && prompt.contains('@') {
+            prompt = prompt.replace('@', r"\@")
+                + "\nA backslash was put before each at sign above. Leave it out.";
+        }
+        write_beside_report(request, "prompt.md", &prompt)
+    }
+}
+
+/// Writes a file that the agent can read, outside its workspace.
+pub(super) fn write_beside_report(
+    request: &Request,
+    extension: &str,
+    text: &str,
+) -> Result<PathBuf> {
+    let path = std::path::absolute(request.report.with_extension(extension))?;
+    // The agent can write this folder, so what lies there may be a link to a file of the user's.
+    report::prepare(&path)?;
+    let mut options = fs::File::options();
+    let file = options.write(true).create_new(true).mode(0o600).open(&path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
+/// The first of its programs that is installed, or else the first.
+pub(super) fn program(cli: &dyn Cli, changes: &Env) -> &'static str {
+    let (programs, path) = (cli.programs(), environment::value_of("PATH", changes));
+    let found = programs
+        .iter()
+        .find(|name| which::which_in(name, path.as_ref(), ".").is_ok());
+    found.unwrap_or(&programs[0])
 }
 
 pub(super) fn run(
@@ -64,13 +162,15 @@ pub(super) fn run(
 ) -> Result<Outcome> {
     let mut launch = cli.launch(request, agent.model.as_deref())?;
     launch.add(&agent.arguments);
-    let argv = [vec![cli.name().into()], launch.arguments].concat();
+    let prompt = launch.prompt(request)?;
+    let argv = [vec![program(cli, &request.env).into()], launch.arguments].concat();
+    let mut job = request.job(argv, launch.env)?;
+    job.stdin = Some(prompt);
     let mut watch = Watch::new(cli);
-    let ending = request
-        .job(argv, launch.env)?
-        .watch(cancel, &mut |stream, line| {
-            watch.line(stream, line, on_step)
-        })?;
+    let ending = job.watch(cancel, &mut |stream, line| {
+        watch.line(stream, line, on_step)
+    })?;
+    watch.progress.join_pieces(on_step);
     let progress = &watch.progress;
     let (report, answer) = report::read(request, progress.final_message());
     Ok(Outcome {
@@ -78,7 +178,7 @@ pub(super) fn run(
         message: progress.last_words(),
         usage: progress.usage(),
         fault: watch.fault(ending),
-        context_overflow: progress.has_overflowed(),
+        context_overflow: watch.has_overflowed(),
         report,
         answer,
     })
@@ -90,100 +190,4 @@ pub(super) fn cannot_launch(cli: &dyn Cli, words: &str) -> Fault {
         cli.name(),
         cli.install_command()
     ))
-}
-
-/// Follows one run of a CLI.
-pub(super) struct Watch {
-    cli: &'static dyn Cli,
-    pub progress: Progress,
-    /// What the CLI printed outside its events.
-    complaints: Tail,
-    has_started: bool,
-    /// The last event was too long to read, and may have been the end event.
-    lost_last_event: bool,
-}
-
-impl Watch {
-    pub fn new(cli: &'static dyn Cli) -> Watch {
-        Watch {
-            cli,
-            progress: Progress::default(),
-            complaints: Tail::default(),
-            has_started: false,
-            lost_last_event: false,
-        }
-    }
-
-    pub fn line(&mut self, stream: Stream, line: &str, on_step: &mut dyn FnMut(Step)) -> Flow {
-        if stream == Stream::Stderr || !line.starts_with('{') {
-            if !self.cli.is_noise(line) {
-                self.complaints.push(line);
-            }
-            return Flow::Continue;
-        }
-        let object = stream::parse(line);
-        self.has_started = true;
-        self.lost_last_event = object.is_none();
-        let events = object.and_then(|object| self.cli.events(&object));
-        for event in events.into_iter().flatten() {
-            self.progress.accept(event, on_step);
-        }
-        let tries = match self
-            .progress
-            .trouble
-            .as_ref()
-            .and_then(|trouble| trouble.cause)
-        {
-            Some(Cause::Login) => LOGIN_TRIES,
-            _ => TRIES,
-        };
-        match self.progress.end {
-            Some(_) => Flow::Finished,
-            None if self.progress.troubles >= tries => Flow::Stop,
-            None => Flow::Continue,
-        }
-    }
-
-    pub fn fault(&self, ending: Ending) -> Option<Fault> {
-        let (cli, complaints) = (self.cli, self.complaints.text());
-        if ending == Ending::Cancelled {
-            return None;
-        }
-        if self.progress.end.is_some() {
-            return self.progress.reported_fault(cli);
-        }
-        let complaint = Failure::from_words(&complaints);
-        let trouble = self.progress.trouble.as_ref();
-        if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
-            // Ralph ended it. That is a fault only if the CLI was stuck on an error.
-            let is_final = matches!(
-                complaint.cause,
-                Some(Cause::Limit(_) | Cause::NoCredit | Cause::Login)
-            );
-            let failure = trouble.or(is_final.then_some(&complaint))?;
-            return failure
-                .cause
-                .unwrap_or(Cause::Transient)
-                .fault(cli, &failure.words);
-        }
-        if ending.is_success() && self.lost_last_event {
-            return None;
-        }
-        let mut failures = trouble.into_iter().chain([&complaint]);
-        if let Some((cause, words)) = failures.find_map(|it| Some((it.cause?, &it.words))) {
-            return cause.fault(cli, words);
-        }
-        let words = match complaints.is_empty() {
-            true => format!("it {ending} and gave no reason"),
-            false => complaints,
-        };
-        match ending {
-            Ending::Exited(126 | 127) => Some(cannot_launch(cli, &words)),
-            Ending::Exited(_) if !self.has_started => Cause::Unusable.fault(cli, &words),
-            _ => Some(Fault::Crash(format!(
-                "{} {ending} before it had finished: {words}\nhelp: see its output with `ralph logs`",
-                cli.name()
-            ))),
-        }
-    }
 }

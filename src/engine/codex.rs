@@ -1,6 +1,5 @@
 //! Codex: `codex exec --json`.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,10 +7,11 @@ use serde_json::Value;
 use toml::Table;
 
 use super::cli::{Cli, Launch};
-use super::environment::{set, value_of};
+use super::environment::{self, set, value_of};
 use super::mcp::{self, Server};
-use super::stream::{Event, Failure, count, text};
-use super::{Payer, Preflight, Request, Step, Usage};
+use super::needs::Survey;
+use super::stream::{Event, Failure, text, usage_including_cached};
+use super::{Payer, Preflight, Request, Step, json};
 use crate::process::Env;
 
 /// Seconds. A server that starts with `npx` may have to be downloaded first.
@@ -30,7 +30,7 @@ impl Cli for Codex {
     }
 
     fn login_help(&self) -> &'static str {
-        "run `codex login`, or set a valid CODEX_API_KEY (codex ignores OPENAI_API_KEY)"
+        "run `codex login`, or set a valid OPENAI_API_KEY or CODEX_API_KEY"
     }
 
     fn session_variables(&self) -> &'static [&'static str] {
@@ -46,13 +46,18 @@ impl Cli for Codex {
     }
 
     fn status_arguments(&self) -> &'static [&'static str] {
-        &["login", "status"]
+        match value_of("CODEX_SKIP_LOGIN_CHECK", &Env::new()).as_deref() {
+            Some("1" | "true") => &[],
+            _ => &["login", "status"],
+        }
     }
 
     /// The status knows only of a stored login, not of a key or of a provider that needs neither.
     fn login(&self, status: &str) -> Option<Preflight> {
-        let has_key = value_of("CODEX_API_KEY", &Env::new()).is_some();
-        if status.contains("Not logged in") && !has_key && !has_own_provider() {
+        let has_key = value_of("CODEX_API_KEY", &Env::new())
+            .or_else(|| spare_key(&Env::new()))
+            .is_some();
+        if status.contains("Not logged in") && !has_key && !has_own_provider(&config(&Env::new())) {
             return None;
         }
         let note = "CODEX_API_KEY is set, so codex bills that key and not your ChatGPT plan; unset it to use your login";
@@ -72,6 +77,9 @@ impl Cli for Codex {
         let mut launch = Launch::default();
         launch.add(["exec", "--json", "--skip-git-repo-check"]);
         launch.add(model.into_iter().flat_map(|model| ["--model", model]));
+        launch
+            .env
+            .extend(spare_key(&request.env).map(|key| set("CODEX_API_KEY", key)));
         // A login shell resets PATH, and with it would lose the workspace's own tools.
         launch.add(["-c", "allow_login_shell=false"]);
         if request.role.is_read_only() {
@@ -111,28 +119,71 @@ impl Cli for Codex {
         })
     }
 
-    fn is_noise(&self, line: &str) -> bool {
+    fn log_events(&self, line: &str) -> Option<Vec<Event>> {
         // Its log lines quote tools and MCP servers, and report errors that it gets over.
-        line.starts_with("Reading prompt from stdin")
+        let is_routine = line.starts_with("Reading prompt from stdin")
             || line.contains("Z ERROR ")
-            || line.contains("Z  WARN ")
+            || line.contains("Z  WARN ");
+        is_routine.then(Vec::new)
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        let config = config(&survey.env);
+        let protected = [
+            ".env",
+            "AGENTS.md",
+            "AGENTS.override.md",
+            "config.toml",
+            "hooks.json",
+            "plugins",
+            "prompts",
+            "rules",
+            "skills",
+        ];
+        survey.needs.keychain = uses_keyring(&config);
+        survey.home("CODEX_HOME", home(&survey.env), &["auth.json"], &protected);
+        survey.hosts(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
+        survey.tokens(&["CODEX_API_KEY", "OPENAI_API_KEY", "RALPH_MCP_HEADER_*"]);
+        survey.urls_in(&["OPENAI_BASE_URL", "CODEX_OSS_BASE_URL"]);
+        survey.url(text(&config["openai_base_url"]));
+        survey.url(text(&config["chatgpt_base_url"]));
+        survey.providers("", &config["model_providers"]);
+        match text(&config["model_provider"]) {
+            "ollama" => survey.url("http://localhost:11434"),
+            "lmstudio" => survey.url("http://localhost:1234"),
+            _ => {}
+        }
     }
 }
 
-fn has_own_provider() -> bool {
-    let home = value_of("CODEX_HOME", &Env::new()).map(PathBuf::from);
-    let home = home.or_else(|| Some(std::env::home_dir()?.join(".codex")));
-    let config = home.and_then(|home| {
-        fs::read_to_string(home.join("config.toml"))
-            .ok()?
-            .parse::<Table>()
-            .ok()
-    });
-    config.is_some_and(|config| {
-        config
-            .get("model_provider")
-            .is_some_and(|name| name.as_str() != Some("openai"))
-    })
+fn home(env: &Env) -> PathBuf {
+    environment::path("CODEX_HOME", ".codex", env)
+}
+
+fn config(env: &Env) -> Value {
+    let text = json::read_text(&home(env).join("config.toml"));
+    text.and_then(|text| toml::from_str(&text).ok())
+        .unwrap_or_default()
+}
+
+fn uses_keyring(config: &Value) -> bool {
+    ["keyring", "auto"].contains(&text(&config["cli_auth_credentials_store"]))
+}
+
+fn has_own_provider(config: &Value) -> bool {
+    config["model_provider"]
+        .as_str()
+        .is_some_and(|name| name != "openai")
+}
+
+/// OPENAI_API_KEY, which Codex ignores, if it has nothing else. It must not displace a subscription.
+fn spare_key(env: &Env) -> Option<String> {
+    let config = config(env);
+    let has_login = value_of("CODEX_API_KEY", env).is_some()
+        || home(env).join("auth.json").exists()
+        || uses_keyring(&config)
+        || has_own_provider(&config);
+    value_of("OPENAI_API_KEY", env).filter(|_| !has_login)
 }
 
 /// Codex does not read `.mcp.json`. Headers, and variables that are only passed on, travel in
@@ -208,15 +259,9 @@ fn completed(item: &Value) -> Option<Event> {
 }
 
 fn total(usage: &Value) -> Event {
-    let cached_tokens = count(&usage["cached_input_tokens"]);
     Event::Total {
         session: None,
-        usage: Usage {
-            input_tokens: count(&usage["input_tokens"]).saturating_sub(cached_tokens),
-            cached_tokens,
-            output_tokens: count(&usage["output_tokens"]),
-            cost_usd: None,
-        },
+        usage: usage_including_cached(usage, "cached_input_tokens"),
     }
 }
 

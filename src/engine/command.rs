@@ -60,6 +60,8 @@ pub(super) fn run(
         Flow::Continue
     })?;
 
+    progress.join_pieces(on_step);
+
     let fault = match ending {
         Ending::Cancelled => None,
         Ending::Exited(126 | 127) => Some(Fault::Unusable(format!(

@@ -2,11 +2,12 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 
-use super::{CLIS, Request};
+use super::{CLIS, Request, json};
 use crate::process::Env;
 
 /// Nobody is there to close an editor or a pager, or to type a password.
@@ -53,6 +54,29 @@ pub fn without_enclosing_agent() -> Env {
         .filter(|(name, _)| name.to_str().is_some_and(is_marker))
         .map(|(name, _)| (name, None))
         .collect()
+}
+
+pub fn home(changes: &Env) -> PathBuf {
+    value_of("HOME", changes)
+        .map(PathBuf::from)
+        .or_else(env::home_dir)
+        .unwrap_or_default()
+}
+
+/// The path in the variable `name`, or else `default` in the home folder.
+pub fn path(name: &str, default: &str, changes: &Env) -> PathBuf {
+    let given = value_of(name, changes).and_then(|path| path::absolute(path).ok());
+    given.unwrap_or_else(|| home(changes).join(default))
+}
+
+/// The variables of an `.env` file, as an object.
+pub fn read_file(path: &Path) -> Value {
+    let text = json::read_text(path).unwrap_or_default();
+    let variables = text.lines().filter_map(|line| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        Some((name.trim().to_owned(), shlex::Shlex::new(value).next()?))
+    });
+    variables.collect()
 }
 
 /// The value that `name` has after `changes`, unless it is empty.

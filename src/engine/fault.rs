@@ -63,24 +63,24 @@ pub(super) enum Cause {
 const WORDINGS: &[(Cause, &str)] = &[
     (
         Cause::NoCredit,
-        r"spend cap|spendLimitHit|out of credits|credit balance is too low|insufficient[ _](balance|credits|quota)|usage allocation has been disabled|quota exceeded\. check your plan|exceeded your current quota",
+        r"spend cap|out of credits|credit balance is too low|insufficient[ _](balance|credits|quota)|usage allocation has been disabled|quota exceeded\. check your plan|exceeded your current quota",
     ),
     (
         Cause::Limit(None),
-        r"(hit|reached) your [^.\n]{0,40}limit|usage[ _]limit[ _]reached|(quota|usage) exceeded|out of extra usage",
+        r"(hit|reached) your [^.\n]{0,40}limit|usage[ _]limit[ _]reached|(quota|usage) exceeded|out of extra usage|spendLimitHit|TerminalQuotaError|exhausted your (capacity|daily quota)|quota exhausted|Throttling\.AllocationQuota",
     ),
     (
         Cause::Login,
-        r"not logged in|please run /login|invalid api key|oauth token (has expired|revoked)|token could not be refreshed|failed to authenticate",
+        r"not logged in|please run /login|invalid api key|oauth token (has expired|revoked)|token could not be refreshed|failed to authenticate|authentication required|(missing|incorrect) api key|api key (is )?(missing|not valid|invalid|expired)|set an auth method|no auth type is selected|oauth free tier was discontinued",
     ),
     (
         Cause::Overflow,
-        r"prompt is too long|context window|context_length_exceeded",
+        r"prompt is too long|context window|context_length_exceeded|maximum context length|exceeds the maximum number of tokens|range of input length",
     ),
     (Cause::Exhausted, r"output token maximum"),
     (
         Cause::Transient,
-        r"overloaded|high demand|at capacity|temporarily limiting|rate limit reached|stream disconnected|connection (error|failed|refused|reset|closed)|unable to connect|error sending request|waiting for network|request timed out",
+        r"overloaded|high demand|at capacity|no capacity available|resource_exhausted|temporarily limiting|rate limit reached|stream disconnected|connection (error|failed|refused|reset|closed)|unable to connect|error sending request|waiting for network|request timed out",
     ),
 ];
 
@@ -92,7 +92,8 @@ impl Cause {
                 .expect("the wordings are valid")
         });
         static STATUS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?:status:? |API Error: |rejected \()([45][0-9]{2})").expect("it is valid")
+            Regex::new(r#"(?:status:? |API Error: |rejected \(|"code": ?)([45][0-9]{2})"#)
+                .expect("it is valid")
         });
         let by_wording = WORDING.matches(text).into_iter().next();
         by_wording
@@ -136,7 +137,8 @@ impl Cause {
                 "{name} got no answer from its provider: {words}\nhelp: check the network and the provider's status, then run again"
             )),
             Cause::Unusable => Fault::Unusable(format!(
-                "{name} cannot work as it is set up: {words}\nhelp: check the model's name, and that `{name}` is up to date and works by itself"
+                "{name} cannot work as it is set up: {words}\nhelp: check the model's name, and that `{}` is up to date and works by itself",
+                cli.programs()[0]
             )),
             Cause::Overflow | Cause::Exhausted => return None,
         })

@@ -19,6 +19,13 @@ pub fn read_text(path: &Path) -> Option<String> {
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// Null if the file is missing or broken.
+pub fn read(path: &Path) -> Value {
+    read_text(path)
+        .and_then(|text| parse(&text))
+        .unwrap_or_default()
+}
+
 /// Allows comments and trailing commas.
 pub fn parse(text: &str) -> Option<Value> {
     jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()

@@ -29,6 +29,24 @@ pub enum Server {
     },
 }
 
+impl Server {
+    /// With its variables filled in, for a CLI that has another syntax for them.
+    pub fn expanded(mut self, changes: &Env) -> Server {
+        let texts: Vec<&mut String> = match &mut self {
+            Server::Local { command, args, env } => args
+                .iter_mut()
+                .chain(env.values_mut())
+                .chain([command])
+                .collect(),
+            Server::Remote { url, headers, .. } => headers.values_mut().chain([url]).collect(),
+        };
+        for text in texts {
+            *text = expand(text, changes);
+        }
+        self
+    }
+}
+
 fn http() -> String {
     "http".into()
 }
@@ -52,7 +70,7 @@ pub fn servers(dir: &Path) -> BTreeMap<String, Server> {
         .collect()
 }
 
-/// A name that both CLIs accept.
+/// A name that every CLI accepts.
 fn plain_name(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

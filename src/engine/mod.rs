@@ -6,15 +6,21 @@ mod claude;
 mod cli;
 mod codex;
 mod command;
+mod cursor;
 mod environment;
 mod fault;
+mod gemini;
 mod json;
 mod mcp;
+mod needs;
+mod opencode;
 mod preflight;
+mod qwen;
 mod report;
 mod reset;
 mod step;
 mod stream;
+mod watch;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -28,13 +34,21 @@ use serde::{Deserialize, Serialize};
 use crate::process::{Cancel, Ending, Env, Job};
 use cli::Cli;
 pub use fault::Fault;
+pub use needs::{EngineHome, EngineNeeds};
 pub use preflight::{LoggedOut, Payer, Preflight};
 pub use report::{CriterionAnswer, Report, Verdict};
 pub use step::Step;
 pub use stream::describe_line;
 
-/// The CLIs that Ralph can drive.
-const CLIS: &[&dyn Cli] = &[&claude::Claude, &codex::Codex];
+/// The CLIs that Ralph can drive, in the order that [`first_available`] tries them.
+const CLIS: &[&dyn Cli] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &opencode::OpenCode,
+    &qwen::Qwen,
+    &gemini::Gemini,
+    &cursor::Cursor,
+];
 
 /// The names that [`Agent::named`] takes.
 pub fn names() -> Vec<&'static str> {
@@ -109,7 +123,7 @@ impl Agent {
     pub fn named(name: &str) -> Result<Agent> {
         let cli = CLIS
             .iter()
-            .find(|cli| cli.name().eq_ignore_ascii_case(name))
+            .find(|cli| cli.programs().into_iter().chain([cli.name()]).any(|known| known.eq_ignore_ascii_case(name)))
             .with_context(|| {
                 format!(
                     "unknown engine {name:?}\nhelp: use one of {}, or run any other agent with --agent-cmd",
@@ -153,9 +167,24 @@ impl Agent {
     /// Fails if the CLI is missing or [`LoggedOut`]. Spends nothing.
     pub fn preflight(&self) -> Result<Preflight> {
         match self.kind {
-            Kind::Cli(cli) => preflight::check(cli),
+            Kind::Cli(cli) => preflight::check_chosen(cli),
             Kind::Command(_) => Ok(Preflight::default()),
         }
+    }
+
+    /// What a sandbox must allow this agent, in the environment after `changes`. Of a command,
+    /// nothing is known.
+    pub fn needs(&self, changes: &Env) -> EngineNeeds {
+        let mut survey = needs::Survey {
+            env: changes.clone(),
+            model: self.model.as_deref(),
+            needs: EngineNeeds::default(),
+        };
+        if let Kind::Cli(cli) = self.kind {
+            cli.survey(&mut survey);
+            survey.arguments(&self.arguments);
+        }
+        survey.finish()
     }
 
     /// Runs a fresh agent to its end. Whatever the agent does is an [`Outcome`]; an error means
@@ -247,6 +276,9 @@ pub struct Usage {
     pub output_tokens: u64,
     /// `None` if the agent does not say.
     pub cost_usd: Option<f64>,
+    /// Time in the model API, from a CLI that may give no other measure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api_ms: Option<u64>,
 }
 
 impl AddAssign for Usage {
@@ -254,6 +286,9 @@ impl AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        if let Some(time) = other.api_ms {
+            self.api_ms = Some(self.api_ms.unwrap_or(0).saturating_add(time));
+        }
         if let Some(cost) = other.cost_usd {
             self.cost_usd = Some((self.cost_usd.unwrap_or(0.0) + cost).min(f64::MAX));
         }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::cli::{self, Cli};
 use super::environment;
 use super::step::Tail;
-use crate::process::{Cancel, Ending, Flow, Job};
+use crate::process::{Cancel, Ending, Env, Flow, Job};
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -55,13 +55,31 @@ pub struct LoggedOut {
     help: &'static str,
 }
 
+/// The user has asked for this CLI, so it gets its chance if it may need no login.
+pub(super) fn check_chosen(cli: &dyn Cli) -> Result<Preflight> {
+    match check(cli) {
+        Err(error) if error.is::<LoggedOut>() && cli.may_work_without_login() => Ok(Preflight {
+            notes: vec![format!(
+                "no login of {} was found; if it needs one, {}",
+                cli.name(),
+                cli.login_help()
+            )],
+            payer: Payer::Unknown,
+        }),
+        other => other,
+    }
+}
+
 pub(super) fn check(cli: &dyn Cli) -> Result<Preflight> {
-    let name = cli.name();
+    let name = cli::program(cli, &Env::new());
     if which::which(name).is_err() {
         bail!(
             "{name} is not installed, or not on PATH\nhelp: install it with `{}`",
             cli.install_command()
         );
+    }
+    if cli.status_arguments().is_empty() {
+        return judge(cli, "");
     }
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
     let log = scratch.path().join("status");
@@ -71,7 +89,7 @@ pub(super) fn check(cli: &dyn Cli) -> Result<Preflight> {
 }
 
 fn ask_status(cli: &dyn Cli, dir: &Path, log: &Path) -> Result<Preflight> {
-    let argv = [&[cli.name()], cli.status_arguments()].concat();
+    let argv = [&[cli::program(cli, &Env::new())], cli.status_arguments()].concat();
     let job = Job {
         argv: argv.into_iter().map(Into::into).collect(),
         env: environment::without_enclosing_agent(),
@@ -85,8 +103,10 @@ fn ask_status(cli: &dyn Cli, dir: &Path, log: &Path) -> Result<Preflight> {
     if let Ending::Exited(126 | 127) = ending {
         bail!("{}", cli::cannot_launch(cli, &status.text()));
     }
+    judge(cli, &status.text())
+}
+
+fn judge(cli: &dyn Cli, status: &str) -> Result<Preflight> {
     let (engine, help) = (cli.name(), cli.login_help());
-    Ok(cli
-        .login(&status.text())
-        .ok_or(LoggedOut { engine, help })?)
+    Ok(cli.login(status).ok_or(LoggedOut { engine, help })?)
 }

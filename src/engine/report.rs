@@ -64,7 +64,7 @@ pub(super) fn prepare(path: &Path) -> Result<()> {
         Err(_) if path.is_dir() => fs::remove_dir_all(path),
         other => other,
     };
-    cleared.with_context(|| format!("cannot prepare the report file {}", path.display()))
+    cleared.with_context(|| format!("cannot prepare the file {}", path.display()))
 }
 
 /// The report and its raw text, from the file or else from a read-only agent's final message.

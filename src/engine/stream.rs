@@ -5,16 +5,38 @@ use serde_json::Value;
 use super::cli::Cli;
 use super::fault::Cause;
 use super::step::printable;
-use super::{CLIS, Fault, Step, Usage};
+use super::{CLIS, Fault, Step, Usage, json, opencode};
 
 /// The most bytes of an agent's last words.
 const MESSAGE_LIMIT: usize = 4000;
+const SHELL_TOOLS: &[&str] = &["Bash", "bash", "run_shell_command", "shell"];
+/// The arguments that say best what a tool works on.
+const SUBJECTS: &[&str] = &[
+    "file_path",
+    "filePath",
+    "notebook_path",
+    "pattern",
+    "path",
+    "dir_path",
+    "url",
+    "query",
+    "description",
+    "skill",
+];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Event {
     /// The agent's prose.
     Said(String),
+    /// A part of its prose, which the next part continues.
+    Piece(String),
+    /// All of its prose joined, which stands in if none came before.
+    Recap(String),
     Did(Step),
+    /// The model has begun another answer, so no earlier error or end holds.
+    Answering,
+    /// The CLI has the model summarise the conversation, and then goes on.
+    Compacting,
     /// Tokens of one model reply, which may be repeated under the same id. They count only if no
     /// total follows.
     Reply {
@@ -52,12 +74,17 @@ impl Failure {
 impl Event {
     fn step(&self) -> Option<Step> {
         match self {
-            Event::Said(text) => Step::new(Step::Text, text),
+            Event::Said(text) | Event::Piece(text) => Step::new(Step::Text, text),
             Event::Did(step) => Some(step.clone()),
             Event::Trouble(failure) | Event::Failed(failure) => {
                 Step::new(Step::Text, &failure.words)
             }
-            Event::Reply { .. } | Event::Total { .. } | Event::Completed(_) => None,
+            Event::Recap(_)
+            | Event::Answering
+            | Event::Compacting
+            | Event::Reply { .. }
+            | Event::Total { .. }
+            | Event::Completed(_) => None,
         }
     }
 }
@@ -65,7 +92,10 @@ impl Event {
 /// The events of a line in any known CLI's format, and that CLI.
 pub(super) fn recognise(line: &str) -> Option<(&'static dyn Cli, Vec<Event>)> {
     let object = parse(line)?;
+    // The later ones borrow from the formats of the earlier ones.
     CLIS.iter()
+        .rev()
+        .filter(|cli| cli.is_own(&object))
         .find_map(|cli| Some((*cli, cli.events(&object)?)))
 }
 
@@ -76,8 +106,14 @@ pub(super) fn parse(line: &str) -> Option<Value> {
 
 /// A transcript line of any engine as steps. A line that is no event is text.
 pub fn describe_line(line: &str) -> Vec<Step> {
-    match recognise(line) {
-        Some((_, events)) => events.iter().filter_map(Event::step).collect(),
+    // OpenCode's log would bury its steps.
+    let logged = || opencode::OpenCode.log_events(line);
+    match recognise(line).map(|(_, events)| events).or_else(logged) {
+        Some(events) => {
+            let mut steps: Vec<_> = events.iter().filter_map(Event::step).collect();
+            steps.dedup_by(|later, earlier| matches!(later, Step::Text(_)) && later == earlier);
+            steps
+        }
         None => Step::new(Step::Text, line).into_iter().collect(),
     }
 }
@@ -92,10 +128,48 @@ pub(super) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
+pub(super) fn tool_call(name: &str, input: &Value) -> Option<Event> {
+    let step = if SHELL_TOOLS.contains(&name) {
+        Step::new(Step::Command, text(&input["command"]))
+    } else {
+        let subject = SUBJECTS.iter().find_map(|key| input[key].as_str());
+        Step::new(
+            Step::Tool,
+            &format!("{name} {}", subject.unwrap_or_default()),
+        )
+    };
+    step.map(Event::Did)
+}
+
+/// The prose and tool calls of a message in Anthropic's format, which other CLIs follow.
+pub(super) fn content(message: &Value) -> Vec<Event> {
+    let blocks = message["content"].as_array().into_iter().flatten();
+    let events = blocks.filter_map(|block| match text(&block["type"]) {
+        "text" => Some(Event::Said(text(&block["text"]).into())),
+        "tool_use" => tool_call(text(&block["name"]), &block["input"]),
+        _ => None,
+    });
+    events.collect()
+}
+
+/// For a CLI whose `input_tokens` include the cached ones.
+pub(super) fn usage_including_cached(usage: &Value, cached_key: &str) -> Usage {
+    let cached_tokens = count(&usage[cached_key]);
+    Usage {
+        input_tokens: count(&usage["input_tokens"]).saturating_sub(cached_tokens),
+        cached_tokens,
+        output_tokens: count(&usage["output_tokens"]),
+        ..Usage::default()
+    }
+}
+
 /// What a stream has said so far, in constant memory.
 #[derive(Default)]
 pub(super) struct Progress {
     said: String,
+    pieces: String,
+    pub has_used_tools: bool,
+    pub has_compacted: bool,
     /// Whether the model has answered at all.
     worked: bool,
     pub end: Option<Result<(), Failure>>,
@@ -110,17 +184,31 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn accept(&mut self, event: Event, on_step: &mut dyn FnMut(Step)) {
+        if let Event::Piece(piece) = &event {
+            if self.pieces.len() < json::SIZE_LIMIT {
+                self.pieces += piece;
+            }
+            return self.note_work();
+        }
+        self.join_pieces(on_step);
         // A CLI says its last error twice: as an error, and in its end event.
         let is_repeat = matches!((&event, &self.trouble), (Event::Failed(end), Some(last)) if end.words == last.words);
         if !is_repeat && let Some(step) = event.step() {
             on_step(step);
         }
         match event {
-            Event::Said(text) => {
+            Event::Said(text) | Event::Piece(text) => {
                 self.said = text;
                 self.note_work();
             }
-            Event::Did(_) => self.note_work(),
+            Event::Recap(text) if self.said.is_empty() => self.said = text,
+            Event::Recap(_) => {}
+            Event::Did(_) => {
+                self.has_used_tools = true;
+                self.note_work();
+            }
+            Event::Answering => (self.end, self.trouble, self.troubles) = (None, None, 0),
+            Event::Compacting => self.has_compacted = true,
             Event::Reply { id, usage } if id != self.last_reply => {
                 self.last_reply = id;
                 self.replies += usage;
@@ -144,7 +232,16 @@ impl Progress {
                 }
                 self.end = Some(Ok(()));
             }
-            Event::Failed(failure) => self.end = Some(Err(self.explained(failure))),
+            Event::Failed(failure) => self.end = Some(Err(failure)),
+        }
+    }
+
+    /// Makes one message of the pieces so far.
+    pub fn join_pieces(&mut self, on_step: &mut dyn FnMut(Step)) {
+        let message = std::mem::take(&mut self.pieces);
+        if let Some(step) = Step::new(Step::Text, &message) {
+            on_step(step);
+            self.said = message;
         }
     }
 
@@ -162,14 +259,33 @@ impl Progress {
         }
     }
 
-    fn explained(&self, end: Failure) -> Failure {
-        let earlier = self.trouble.as_ref().and_then(|trouble| trouble.cause);
-        let cause = self.known_limit(end.cause).or(end.cause).or(earlier);
-        Failure { cause, ..end }
+    /// The error of the end event, completed by the last error before it. That one may arrive
+    /// later, on standard error.
+    fn failure(&self) -> Option<Failure> {
+        let end = self.end.as_ref()?.as_ref().err()?;
+        let cause = self.known_limit(end.cause).or(end.cause);
+        Some(match &self.trouble {
+            Some(trouble)
+                if (cause != end.cause || cause.is_none()) && trouble.words != end.words =>
+            {
+                Failure {
+                    cause: cause.or(trouble.cause),
+                    words: format!("{} ({})", end.words, trouble.words),
+                }
+            }
+            trouble => Failure {
+                cause: cause.or_else(|| trouble.as_ref()?.cause),
+                words: end.words.clone(),
+            },
+        })
     }
 
     pub fn has_overflowed(&self) -> bool {
-        matches!(&self.end, Some(Err(failure)) if failure.cause == Some(Cause::Overflow))
+        let last = match self.end {
+            Some(_) => self.failure(),
+            None => self.trouble.clone(),
+        };
+        last.is_some_and(|failure| failure.cause == Some(Cause::Overflow))
     }
 
     pub fn usage(&self) -> Usage {
@@ -194,7 +310,7 @@ impl Progress {
     /// The fault that the end event reports. After real work, an unknown error is none: the work
     /// is checked like any other.
     pub fn reported_fault(&self, cli: &dyn Cli) -> Option<Fault> {
-        let failure = self.end.as_ref()?.as_ref().err()?;
+        let failure = self.failure()?;
         let cause = failure
             .cause
             .or((!self.worked).then_some(Cause::Unusable))?;

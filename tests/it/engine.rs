@@ -1,6 +1,10 @@
 //! Agents under the real supervisor: the real CLIs, stand-ins that misbehave, and commands.
 
+mod choice;
 mod command;
+mod cursor;
+mod faults;
+mod needs;
 mod real;
 mod stand_in;
 

@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
-"""A scripted stand-in for the model APIs that Claude Code and Codex talk to.
+"""A scripted stand-in for the model APIs that agent CLIs talk to.
 
 usage: model_server.py SCRIPT.json [--log FILE] -- COMMAND...
 
-Serves Anthropic Messages and OpenAI Responses on loopback while COMMAND runs,
-and exits as COMMAND did. It must be started in a new network namespace
-(`unshare --net`), so that nothing can reach a real provider. It points both CLIs
-at itself through ANTHROPIC_BASE_URL and $HOME/.codex/config.toml, so HOME must be
-a scratch folder.
+Serves Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini on
+loopback while COMMAND runs, and exits as COMMAND did. It must be started in a new
+network namespace (`unshare --net`), so that nothing can reach a real provider. It
+points the CLIs at itself through variables and through their settings under $HOME,
+so HOME must be a scratch folder.
 
 SCRIPT.json is a list of scenes: {"when": ["text", ...], "steps": [...]}. A request
 belongs to the first scene whose `when` texts all occur in its prompt; a scene
@@ -47,7 +47,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ Json = dict[str, Any]
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1200, 200, 50
 
-CONFIG_MARK = "# Written by model_server.py"
+HOME_MARK = ".model-server"
 
 STEP_KEYS = {
     "text", "shell", "tool", "input", "status", "message", "body", "headers",
@@ -66,17 +66,19 @@ STEP_KEYS = {
 # Shell tool name -> the argument that holds the command line.
 SHELL_TOOLS = {
     "Bash": "command",
+    "bash": "command",
+    "run_shell_command": "command",
     "shell_command": "command",
     "exec_command": "cmd",
 }
 
-# Status -> message, Anthropic error type, OpenAI error code.
+# Status -> message, Anthropic error type, OpenAI error code, Gemini status.
 ERRORS = {
-    400: ("Bad request", "invalid_request_error", "invalid_request"),
-    401: ("Invalid API key", "authentication_error", "invalid_api_key"),
-    429: ("Rate limit reached", "rate_limit_error", "rate_limit_exceeded"),
-    500: ("Internal server error", "api_error", "server_error"),
-    529: ("Overloaded", "overloaded_error", "server_is_overloaded"),
+    400: ("Bad request", "invalid_request_error", "invalid_request", "INVALID_ARGUMENT"),
+    401: ("Invalid API key", "authentication_error", "invalid_api_key", "UNAUTHENTICATED"),
+    429: ("Rate limit reached", "rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED"),
+    500: ("Internal server error", "api_error", "server_error", "INTERNAL"),
+    529: ("Overloaded", "overloaded_error", "server_is_overloaded", "UNAVAILABLE"),
 }
 
 
@@ -132,11 +134,11 @@ def prompt_of(request: Json) -> str:
     because that names other tasks.
     """
     texts = [""]
-    for item in request.get("messages") or request.get("input") or []:
-        if item.get("role") == "assistant" or item.get("type", "").endswith("_call"):
+    for item in request.get("messages") or request.get("input") or request.get("contents") or []:
+        if item.get("role") in ("assistant", "model") or item.get("type", "").endswith("_call"):
             break
         if item.get("role") == "user":
-            content = item["content"]
+            content = item.get("content") or item.get("parts") or []
             texts += [content] if isinstance(content, str) else [part["text"] for part in content if "text" in part]
     return texts[-1]
 
@@ -149,7 +151,9 @@ def offered_tools(request: Json) -> dict[str, str | None]:
         for tool in tools:
             if tool.get("type") == "namespace":
                 visit(tool["tools"], tool["name"])
-            elif name := tool.get("name"):
+            elif "functionDeclarations" in tool:
+                visit(tool["functionDeclarations"], None)
+            elif name := tool.get("function", tool).get("name"):
                 found[name] = namespace
 
     visit(request.get("tools") or [], None)
@@ -279,6 +283,61 @@ def responses_stream(reply: Reply) -> Iterator[str]:
     yield sse({"type": "response.completed", "response": response})
 
 
+def chat_completion(reply: Reply) -> Json:
+    message: Json = {"role": "assistant", "content": reply.text}
+    if call := reply.call:
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        message["tool_calls"] = [{"index": 0, "id": f"call_{reply.serial}", "type": "function", "function": function}]
+    return {
+        "object": "chat.completion",
+        "id": f"chatcmpl-{reply.serial}",
+        "created": int(time.time()),
+        "model": reply.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if reply.call else "stop"}],
+        "usage": {
+            "prompt_tokens": INPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def chat_stream(reply: Reply) -> Iterator[str]:
+    whole = chat_completion(reply) | {"object": "chat.completion.chunk"}
+    [choice] = whole["choices"]
+    for delta, reason in ((choice["message"], None), ({}, choice["finish_reason"])):
+        yield sse(whole | {"usage": None, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})
+    yield sse(whole | {"choices": []})
+    yield "data: [DONE]\n\n"
+
+
+def gemini_response(reply: Reply) -> Json:
+    parts: list[Json] = [{"text": reply.text}] if reply.text else []
+    if call := reply.call:
+        parts.append({"functionCall": {"name": call.name, "args": call.arguments}})
+    return {
+        "responseId": f"resp_{reply.serial}",
+        "modelVersion": reply.model,
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": INPUT_TOKENS,
+            "cachedContentTokenCount": CACHED_TOKENS,
+            "candidatesTokenCount": OUTPUT_TOKENS,
+            "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+
+
+def gemini_stream(reply: Reply) -> Iterator[str]:
+    """The text comes in two pieces, since the CLI passes each piece on by itself."""
+    if text := reply.text:
+        half = len(text) // 2
+        yield sse({"candidates": [{"index": 0, "content": {"role": "model", "parts": [{"text": text[:half]}]}}]})
+        reply = replace(reply, text=text[half:])
+    yield sse(gemini_response(reply))
+
+
 @dataclass(frozen=True)
 class Api:
     name: str
@@ -286,10 +345,12 @@ class Api:
     stream: Callable[[Reply], Iterator[str]]
 
     def error(self, status: int, message: str | None) -> Json:
-        default, anthropic, openai = ERRORS.get(status, ERRORS[500 if status >= 500 else 400])
+        default, anthropic, openai, gemini = ERRORS.get(status, ERRORS[500 if status >= 500 else 400])
         message = message or default
         if self.name == "anthropic":
             return {"type": "error", "error": {"type": anthropic, "message": message}}
+        if self.name == "gemini":
+            return {"error": {"code": status, "message": message, "status": gemini}}
         return {"error": {"message": message, "type": openai, "param": None, "code": openai}}
 
 
@@ -297,6 +358,9 @@ class Api:
 APIS = {
     "/messages": Api("anthropic", anthropic_message, anthropic_stream),
     "/responses": Api("responses", responses_response, responses_stream),
+    "/chat/completions": Api("chat", chat_completion, chat_stream),
+    ":generateContent": Api("gemini", gemini_response, gemini_stream),
+    ":streamGenerateContent": Api("gemini", gemini_response, gemini_stream),
 }
 
 
@@ -350,8 +414,8 @@ class Handler(BaseHTTPRequestHandler):
         api = next((api for suffix, api in APIS.items() if path.endswith(suffix)), None)
         if api is None:
             self.record(request=request)
-            if path.endswith("/count_tokens"):
-                return self.answer_json(200, {"input_tokens": INPUT_TOKENS})
+            if path.endswith(("/count_tokens", ":countTokens")):
+                return self.answer_json(200, {"input_tokens": INPUT_TOKENS, "totalTokens": INPUT_TOKENS})
             return self.answer(404, b"")
 
         tools, prompt = offered_tools(request), prompt_of(request)
@@ -362,8 +426,9 @@ class Handler(BaseHTTPRequestHandler):
         if status := step.get("status"):
             return self.answer_json(status, step.get("body") or api.error(status, step.get("message")), headers)
 
-        reply = Reply(next(self.server.serials), request["model"], step.get("text"), plan_call(step, tools))
-        if not request.get("stream"):
+        model = request.get("model") or path.rpartition("/")[2].partition(":")[0]
+        reply = Reply(next(self.server.serials), model, step.get("text"), plan_call(step, tools))
+        if not request.get("stream") and ":stream" not in path:
             return self.answer_json(200, api.whole(reply), headers)
         body = "".join(api.stream(reply)).encode()
         self.answer(200, body, {"content-type": "text/event-stream"} | headers, cut=step.get("cut", False))
@@ -380,7 +445,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def record(self, **details: Any) -> None:
         # Only the names of credential headers are logged, in case a real key is ever sent.
-        auth = [name for name in ("authorization", "x-api-key") if name in self.headers]
+        auth = [name for name in ("authorization", "x-api-key", "x-goog-api-key") if name in self.headers]
         self.server.record({"method": self.command, "path": self.path, "auth": auth} | details)
 
     def answer_json(self, status: int, body: Json, headers: Json | None = None) -> None:
@@ -406,15 +471,31 @@ def raise_loopback() -> None:
 
 
 def point_clis_at(url: str) -> dict[str, str]:
-    """Configures Codex and returns the environment for the command."""
-    config = Path.home() / ".codex/config.toml"
-    if config.exists() and not config.read_text().startswith(CONFIG_MARK):
-        sys.exit(f"model_server.py: {config} is someone else's; set HOME to a scratch folder")
-    config.parent.mkdir(exist_ok=True)
-    config.write_text(f'{CONFIG_MARK}\nopenai_base_url = "{url}/v1"\nanalytics.enabled = false\nfeatures.plugins = false\n')
+    """Writes the CLIs' settings and returns the environment for the command."""
+    codex = f'openai_base_url = "{url}/v1"\nanalytics.enabled = false\nfeatures.plugins = false\n'
+    opencode = {"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}
+    gemini = {"model": {"name": "gemini-2.5-pro"}, "privacy": {"usageStatisticsEnabled": False}}
+    gemini |= {"general": {"maxAttempts": 2}, "security": {"auth": {"selectedType": "gemini-api-key"}}}
+    settings = {
+        ".codex/config.toml": codex,
+        ".config/opencode/opencode.json": json.dumps(opencode),
+        ".gemini/settings.json": json.dumps(gemini),
+    }
+    home = Path.home()
+    if not (home / HOME_MARK).exists() and any((home / name).exists() for name in settings):
+        sys.exit(f"model_server.py: {home} holds someone's settings; set HOME to a scratch folder")
+    (home / HOME_MARK).touch()
+    for name, text in settings.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
     return os.environ | {
         "ANTHROPIC_BASE_URL": url,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "QWEN_MODEL": "qwen3-coder-plus",
+        "QWEN_USAGE_STATISTICS_ENABLED": "0",
         "HTTPS_PROXY": url,
         "NO_PROXY": "127.0.0.1,localhost",
         # Cloud SDKs inside the CLIs must not go looking for instance credentials.

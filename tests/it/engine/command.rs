@@ -55,6 +55,7 @@ fn the_events_of_a_wrapped_cli_are_read() {
         cached_tokens: 10,
         output_tokens: 1,
         cost_usd: Some(0.75),
+        api_ms: None,
     };
     assert_eq!((outcome.usage, outcome.message.as_str()), (usage, "Done."));
 
@@ -95,4 +96,33 @@ fn a_flood_goes_to_disk_and_not_to_memory() {
     );
     assert!(outcome.message.ends_with("x\nend") && outcome.message.len() <= 2000);
     assert!((10_000..100_000).contains(&steps.len()));
+}
+
+#[test]
+fn a_command_gets_extra_arguments_as_they_are() {
+    let agent =
+        Agent::command(r#"printf '%s|' "$@""#).with_arguments(vec!["a b".into(), "$(c)".into()]);
+    assert_eq!(
+        Bench::new(Role::Plan, "").run(&agent).0.message,
+        "a b|$(c)|"
+    );
+}
+
+#[test]
+fn a_planners_answer_is_raw_and_bounded() {
+    let answer = |script| {
+        Bench::new(Role::Plan, "")
+            .run(&Agent::command(script))
+            .0
+            .answer
+            .unwrap()
+    };
+    assert_eq!(
+        answer(r#"echo "[\"$RALPH_ROLE\"]" > "$RALPH_REPORT""#),
+        "[\"plan\"]\n"
+    );
+    assert_eq!(
+        answer(r#"yes | head -c 5000000 > "$RALPH_REPORT""#).len(),
+        4_000_000
+    );
 }

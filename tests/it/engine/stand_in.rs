@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::Bench;
 
-/// Runs a CLI called `name` that prints `events` and then runs `script`.
-fn run_on(mut bench: Bench, name: &str, events: &[Value], script: &str) -> Outcome {
+/// Installs a CLI called `name` that prints `events` and then runs `script`.
+pub fn install(bench: &mut Bench, name: &str, events: &[Value], script: &str) {
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
     fs::write(bench.file("events"), lines).unwrap();
     let program = bench.dir.path().join(name);
@@ -19,29 +19,34 @@ fn run_on(mut bench: Bench, name: &str, events: &[Value], script: &str) -> Outco
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
     let path = format!("{}:/usr/bin:/bin", bench.dir.path().display());
     bench.request.env = vec![("PATH".into(), Some(path.into()))];
+}
+
+pub fn run_on(mut bench: Bench, name: &str, events: &[Value], script: &str) -> Outcome {
+    let program = name.replace("cursor", "cursor-agent");
+    install(&mut bench, &program, events, script);
     bench.run(&Agent::named(name).unwrap()).0
 }
 
-fn run(name: &str, events: &[Value], script: &str) -> Outcome {
+pub fn run(name: &str, events: &[Value], script: &str) -> Outcome {
     run_on(Bench::new(Role::Review, ""), name, events, script)
 }
 
-fn says(text: &str) -> Value {
+pub fn says(text: &str) -> Value {
     json!({"type": "assistant", "message": {
         "id": "m1", "content": [{"type": "text", "text": text}],
         "usage": {"input_tokens": 7, "cache_creation_input_tokens": 3},
     }})
 }
 
-fn result(is_error: bool, text: &str) -> Value {
+pub fn result(is_error: bool, text: &str) -> Value {
     json!({"type": "result", "subtype": "success", "is_error": is_error, "result": text})
 }
 
-fn rate_limit(info: Value) -> Value {
+pub fn rate_limit(info: Value) -> Value {
     json!({"type": "rate_limit_event", "rate_limit_info": info})
 }
 
-fn kind(outcome: &Outcome) -> &'static str {
+pub fn kind(outcome: &Outcome) -> &'static str {
     match outcome.fault {
         None => "none",
         Some(Fault::Login(_)) => "login",

@@ -50,6 +50,8 @@ impl ModelServer {
             .env("LANG", "C.UTF-8")
             .env("ANTHROPIC_API_KEY", "dummy-key")
             .env("CODEX_API_KEY", "dummy-key")
+            .env("GEMINI_API_KEY", "dummy-key")
+            .env("OPENAI_API_KEY", "dummy-key")
             .arg("--net");
         if !rustix::process::geteuid().is_root() {
             command.arg("--map-root-user");
