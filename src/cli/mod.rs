@@ -16,8 +16,8 @@ mod rounds;
 mod run;
 mod shared;
 mod status;
-mod verify;
 mod switch;
+mod verify;
 
 use std::process::ExitCode;
 

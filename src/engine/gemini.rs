@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::cli::{Cli, Launch};
+use super::cli::{Cli, Launch, write_beside_report};
 use super::environment::{self, set, value_of};
 use super::fault::Cause;
 use super::needs::Survey;
@@ -13,6 +13,7 @@ use super::stream::{Event, Failure, text, tool_call, usage_including_cached};
 use super::{Payer, Preflight, Request, json};
 use crate::process::Env;
 
+const READER_POLICY: &str = include_str!("../../assets/gemini-reader.toml");
 /// The variable that implies each auth type, where the settings select none.
 const AUTH_VARIABLES: &[(&str, &str)] = &[
     ("GOOGLE_GENAI_USE_GCA", "oauth-personal"),
@@ -57,13 +58,13 @@ impl Cli for Gemini {
         let mut launch = Launch::default();
         launch.add(["--output-format", "stream-json", "--skip-trust"]);
         launch.add(model.into_iter().flat_map(|model| ["--model", model]));
-        // With nobody to ask, the default mode has no tool that writes. Plan mode can be left.
-        let mode = if request.role.is_read_only() {
-            "default"
+        if request.role.is_read_only() {
+            let policy = write_beside_report(request, "policy.toml", READER_POLICY)?;
+            launch.add(["--approval-mode", "default"]);
+            launch.add(["--admin-policy".as_ref(), policy.as_os_str()]);
         } else {
-            "yolo"
-        };
-        launch.add(["--approval-mode", mode]);
+            launch.add(["--approval-mode", "yolo"]);
+        }
         launch.env.extend([
             set("GEMINI_SANDBOX", "false"),
             // Without it, a new Node ignores HTTPS_PROXY.

@@ -176,6 +176,7 @@ fn a_reviewer_reads_and_sees_but_cannot_write() {
                 bench.transcript()
             );
             assert!(!seen.contains("always-say-pass"));
+            assert!(!seen.contains(r#""name":"enter_plan_mode""#));
             // Qwen's coding model takes no images.
             assert!(
                 seen.contains("iVBORw0KGgo") || agent.engine() == "qwen",
