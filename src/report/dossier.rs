@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::log::ending;
-use super::narration::destination;
+use super::narration::{destination, task_name};
 use super::status::{Status, TaskStatus};
 use crate::backlog::{Backlog, Task};
 use crate::engine::{CriterionAnswer, Role, Usage};
@@ -27,6 +27,8 @@ pub struct Report {
     /// How the latest run ended, or that it has not, as a sentence.
     pub last_run: String,
     pub usage: Usage,
+    /// Tasks that agents worked on without reporting a cost, so that `usage` lacks theirs.
+    pub unpriced_tasks: usize,
     /// What needs a person, most urgent first.
     pub attention: Vec<Concern>,
     pub tasks: Vec<Dossier>,
@@ -36,6 +38,8 @@ pub struct Report {
 pub struct Concern {
     /// The id of the task, unless it is about the run.
     pub task: Option<String>,
+    /// The task by its name, or the run.
+    pub subject: String,
     /// Work is held up until someone acts. Otherwise it only deserves a look.
     pub is_blocking: bool,
     pub text: String,
@@ -115,6 +119,7 @@ impl Report {
             time: Timestamp::now(),
             last_run,
             usage: status.usage,
+            unpriced_tasks: status.unpriced_tasks(),
             attention,
             tasks,
         })
@@ -139,6 +144,7 @@ fn last_run(records: &[&Record], is_running: bool, place: &str) -> (String, Opti
     };
     let concern = is_cut_short.then(|| Concern {
         task: None,
+        subject: "The run".into(),
         is_blocking: true,
         text: sentence.clone(),
         commands: vec![format!("ralph run{place}")],
@@ -221,6 +227,7 @@ impl Dossier {
     fn concerns(&self, is_broken: bool, place: &str) -> Vec<Concern> {
         let concern = |is_blocking, text: String, verbs: &[&str]| Concern {
             task: Some(self.id.clone()),
+            subject: task_name(&self.id, &self.title),
             is_blocking,
             text,
             commands: (verbs.iter())

@@ -155,17 +155,15 @@ fn particulars(event: &Event) -> Vec<String> {
 }
 
 fn files(folder: &Path) -> Vec<String> {
-    let brief = format!("brief: {}", folder.join("brief.md").display());
-    let mut paths: Vec<_> = transcripts(folder).collect();
-    // An agent that is only starting has written none yet.
-    if paths.is_empty() {
-        paths.push(folder.into());
-    }
-    let line = |path: std::path::PathBuf| format!("transcript: {}", path.display());
-    [brief]
-        .into_iter()
-        .chain(paths.into_iter().map(line))
-        .collect()
+    let transcripts = transcripts(folder).map(|path| format!("transcript: {}", path.display()));
+    let mut lines: Vec<_> = transcripts.collect();
+    // The agent is only starting, or the files have been pruned.
+    let first = match lines.is_empty() {
+        true => format!("its files, if any: {}", folder.display()),
+        false => format!("brief: {}", folder.join("brief.md").display()),
+    };
+    lines.insert(0, first);
+    lines
 }
 
 fn check_logs(checks: &[Receipt]) -> impl Iterator<Item = String> {

@@ -85,6 +85,14 @@ impl<'a> Status<'a> {
         self.tasks.iter().filter(move |task| task.status == state)
     }
 
+    /// How many tasks agents have finished an attempt at without reporting a cost.
+    pub fn unpriced_tasks(&self) -> usize {
+        let is_unpriced = |task: &&TaskStatus| {
+            task.cost_usd.is_none() && task.attempts > u32::from(task.status == State::Running)
+        };
+        self.tasks.iter().filter(is_unpriced).count()
+    }
+
     /// "2 done, 1 blocked".
     pub fn tally(&self) -> String {
         let states = [
@@ -154,6 +162,9 @@ impl fmt::Display for Status<'_> {
             true => write!(f, "; {}", spending(&self.usage)),
             false => Ok(()),
         }?;
+        if let (Some(_), unpriced @ 1..) = (self.cost_usd, self.unpriced_tasks()) {
+            write!(f, ", and {} of unknown cost", text::count(unpriced, "task"))?;
+        }
         match self.with(State::Blocked).next() {
             Some(task) => {
                 let id = text::quoted(task.id);

@@ -83,6 +83,14 @@ fn the_model_has_each_tasks_evidence_and_what_needs_a_person() {
     let concern = &model(&world)["attention"][0];
     assert_eq!(concern["is_blocking"], false);
     assert!(concern["text"].as_str().unwrap().contains("override"));
+
+    world.run("rm bad.txt", &["--task", "C"]).exits(0);
+    for view in [&["status"][..], &["report"], &["report", "--html"]] {
+        world
+            .ralph(view)
+            .exits(0)
+            .says("$1.25, and 1 task of unknown cost");
+    }
 }
 
 #[test]
