@@ -27,10 +27,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
         None => Board::of_file(backlog),
     };
+    let why_off = repo.as_ref().and_then(run::why_off);
     let status = Status::of(
         &board,
         repo.is_some_and(|repo| run::is_held(&repo, &board.branch)),
-    );
+    )
+    .with_switch(why_off);
     say(if args.json {
         serde_json::to_string(&status)?
     } else {

@@ -1,6 +1,7 @@
 //! Each event as a line for people.
 
 use console::style;
+use jiff::tz::TimeZone;
 
 use crate::backlog::slug_of;
 use crate::engine::Role;
@@ -59,6 +60,26 @@ pub fn narrate(record: &Record) -> Option<Line> {
             ..
         } => (Line::Progress, "an agent resolves the conflict".into()),
         Event::AttemptStarted { attempt, .. } => (Line::Progress, format!("attempt {attempt}")),
+        Event::EnginePaused {
+            engine,
+            until,
+            reason,
+        } => {
+            let pause = until.map_or("is set aside for this run".into(), |until| {
+                let local = until.to_zoned_datetime(TimeZone::system());
+                let is_soon = until.duration_since(record.time).as_hours() < 12;
+                let format = if is_soon {
+                    "%H:%M:%S %Z"
+                } else {
+                    "%a %Y-%m-%d %H:%M %Z"
+                };
+                format!("is paused until {}", local.strftime(format))
+            });
+            (
+                Line::Warning,
+                format!("{reason}; {engine} {pause}, at no cost in attempts"),
+            )
+        }
         Event::Step { step } => (Line::Detail, step.to_string()),
         Event::Checked(evidence) => {
             let mut parts = vec![if evidence.checks.is_empty() {

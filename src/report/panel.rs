@@ -1,5 +1,6 @@
 //! The lines at the bottom of a terminal that say what is happening now.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use console::{Term, measure_text_width, style, truncate_str};
+use jiff::Timestamp;
 
 use super::dollars;
 use super::narration::task_name;
@@ -28,6 +30,8 @@ struct Screen {
     started: Instant,
     rows: Vec<Row>,
     counts: Option<Counts>,
+    /// When each paused engine may work again.
+    pauses: BTreeMap<String, Timestamp>,
     cost_usd: Option<f64>,
     /// How many lines are on the terminal.
     drawn: usize,
@@ -102,6 +106,7 @@ impl Screen {
             started: Instant::now(),
             rows: Vec::new(),
             counts: None,
+            pauses: BTreeMap::new(),
             cost_usd: None,
             drawn: 0,
             is_closed: false,
@@ -109,8 +114,16 @@ impl Screen {
     }
 
     fn apply(&mut self, record: &Record) {
-        if let Event::Progress(counts) = record.event {
-            self.counts = Some(counts);
+        match &record.event {
+            Event::Progress(counts) => self.counts = Some(*counts),
+            Event::EnginePaused {
+                engine,
+                until: Some(until),
+                ..
+            } => {
+                self.pauses.insert(text::one_line(engine), *until);
+            }
+            _ => {}
         }
         let Some(id) = &record.task else { return };
         let doing = match &record.event {
@@ -189,7 +202,10 @@ impl Screen {
             let name = truncate_str(&row.name, column.max(1), "…");
             let padding = " ".repeat(column.saturating_sub(measure_text_width(&name)));
             let (name, doing) = (style(name).bold(), style(&row.doing).dim());
-            format!("{spinner} {} {name}{padding}  {doing}", clock(row.started))
+            format!(
+                "{spinner} {} {name}{padding}  {doing}",
+                clock(row.started.elapsed())
+            )
         };
         let mut lines: Vec<_> = shown.iter().map(line).collect();
         if shown.len() < self.rows.len() && height > 2 {
@@ -205,7 +221,12 @@ impl Screen {
 
     fn footer(&self, width: usize) -> String {
         let cost = self.cost_usd.map(|cost| format!(" {}", dollars(cost)));
-        let start = clock(self.started) + &cost.unwrap_or_default();
+        let mut start = clock(self.started.elapsed()) + &cost.unwrap_or_default();
+        for (engine, until) in &self.pauses {
+            if let Ok(left) = until.duration_since(Timestamp::now()).try_into() {
+                start += &format!(" {engine} resumes in {} ·", clock(left));
+            }
+        }
         let Some(counts) = self.counts else {
             return format!("{start} setting up, and running the checks");
         };
@@ -229,8 +250,8 @@ impl Screen {
     }
 }
 
-fn clock(since: Instant) -> String {
-    let seconds = since.elapsed().as_secs();
+fn clock(time: Duration) -> String {
+    let seconds = time.as_secs();
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
         (0, minutes, seconds) => format!("{minutes:02}:{seconds:02}"),
         (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),

@@ -18,6 +18,9 @@ pub struct Status<'a> {
     pub usage: Usage,
     pub task_file: String,
     pub is_running: bool,
+    /// Whether a run would start, and else why not.
+    pub enabled: bool,
+    pub why_off: Option<String>,
     pub tasks: Vec<TaskStatus<'a>>,
 }
 
@@ -77,7 +80,17 @@ impl<'a> Status<'a> {
             usage,
             task_file: board.backlog.path.display().to_string(),
             is_running,
+            enabled: true,
+            why_off: None,
             tasks,
+        }
+    }
+
+    pub fn with_switch(self, why_off: Option<String>) -> Status<'a> {
+        Status {
+            enabled: why_off.is_none(),
+            why_off,
+            ..self
         }
     }
 
@@ -125,6 +138,9 @@ impl fmt::Display for Status<'_> {
                 "Branch: {}{running}",
                 text::one_line(destination(branch))
             )?;
+        }
+        if let Some(why) = &self.why_off {
+            writeln!(f, "Off: {}", text::plain(&why.replace("\nhelp: ", "; ")))?;
         }
         writeln!(f)?;
         let width = self

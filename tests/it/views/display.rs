@@ -3,7 +3,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::json;
 
-use crate::support::world::{PASSING_REVIEWER, World, story};
+use crate::support::world::{Finished, PASSING_REVIEWER, World, story};
 
 /// `ralph run` in a pseudo-terminal.
 struct Terminal {
@@ -103,7 +103,7 @@ fn a_narrow_terminal_has_one_line_per_worker_and_ctrl_c_leaves_none() {
     let (code, screen) = terminal.finish();
     assert_eq!(code, Some(130), "{screen}");
     assert!(screen.starts_with("5 tasks, 4 workers"), "{screen}");
-    assert!(screen.contains("nothing is lost"), "{screen}");
+    assert!(screen.contains("stopped: interrupted"), "{screen}");
     assert!(!screen.lines().any(is_live), "{screen}");
 }
 
@@ -152,4 +152,38 @@ fn the_summary_offers_each_command_that_leads_somewhere() {
         "{}",
         ended.stdout
     );
+}
+
+#[test]
+fn a_usage_limit_is_counted_down_and_logged_in_local_time() {
+    let world = World::with_tasks(json!([story("A", &[])]), "true");
+    let resets = jiff::Timestamp::now().as_second() + 1800;
+    let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": resets}});
+    let result = json!({"type": "result", "subtype": "success", "is_error": true, "result": "You have hit your limit"});
+    let agent = format!("echo '{limit}'; echo '{result}'; exit 1");
+    let mut terminal = Terminal::run(&world, &agent, "", (40, 100));
+    terminal.wait_until(|text| text.contains("resumes in 2"));
+    terminal
+        .child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b"\x03")
+        .unwrap();
+    assert_eq!(terminal.finish().0, Some(130));
+    let log = Finished::of(world.ralph_command(&["logs"]).env("TZ", "XYZ-3"));
+    log.exits(0).says("paused until").says(" XYZ");
+}
+
+#[test]
+fn status_says_when_runs_are_off() {
+    let world = World::with_tasks(json!([story("A", &[])]), "true");
+    assert_eq!(world.status()["enabled"], true);
+    world.ralph(&["off"]).exits(0);
+    assert_eq!(world.status()["enabled"], false);
+    world
+        .ralph(&["status"])
+        .exits(0)
+        .says("turned off")
+        .says("`ralph on`");
 }
