@@ -105,12 +105,13 @@ fn only_an_old_test_may_flake() {
 #[test]
 fn what_a_check_leaves_in_its_slot_helps_no_later_change() {
     let config = r#"{"verification": {"test": "sh product.sh && judge"},
-        "workspace": {"setup": "echo \"$PWD\" >> \"$SHARED/set-ups\"; mkdir -p node_modules/.bin vendor; echo 'test ! -f bug' > node_modules/.bin/judge; chmod +x node_modules/.bin/judge"}}"#;
+        "workspace": {"setup": "echo \"$PWD\" >> \"$SHARED/set-ups\"; mkdir -p node_modules/.bin vendor; install judge.txt node_modules/.bin/judge"}}"#;
     let world = project(&[
         (".ralph/config.json", config),
         (".gitignore", "vendor/\n*.local\n"),
         ("product.sh", "test -d vendor && . ./code\n"),
         ("code", "true\n"),
+        ("judge.txt", "test ! -f bug\n"),
     ]);
     let cases = [
         cheat(
