@@ -124,6 +124,7 @@ fn what_a_check_leaves_in_its_slot_helps_no_later_change() {
             "test failed",
             "echo 'test -f made.local' > code",
         ),
+        honest("unrelated", "touch feature"),
         cheat(
             "rig-tool",
             "test failed",
