@@ -13,4 +13,5 @@ mod options;
 mod parallel;
 mod real;
 mod rounds;
+mod soak;
 mod stepping_in;
