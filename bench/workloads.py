@@ -96,9 +96,9 @@ def slow_to_build(
 ) -> Workload:
     """A project whose set-up and build take time only where their output is missing."""
     files = {
-        ".gitignore": "/deps/\n/cache/\n",
+        ".gitignore": "/deps/\n/_build/\n",
         "setup.sh": f"test -d deps || {{ sleep {setup_seconds} && mkdir deps; }}\n",
         "build.sh": "test -d deps || exit 1\n"
-        f"test -d cache || {{ sleep {build_seconds} && mkdir cache; }}\n",
+        f"test -d _build || {{ sleep {build_seconds} && mkdir _build; }}\n",
     }
     return Workload(tasks, files, check="sh build.sh", setup="sh setup.sh")

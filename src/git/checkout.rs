@@ -1,6 +1,7 @@
 //! Reads the user's uncommitted files, and moves their checkout when they ask for it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -56,10 +57,24 @@ impl Repo {
             "-z",
             "--stdin",
         ])
-        .input(terminated(paths))
+        .input(terminated(
+            paths.iter().filter(|path| !self.is_displaced(path)),
+        ))
         .bytes()?;
         let tree = Oid::new(&git(&["write-tree"]).text()?);
-        self.edits_from(&tree, paths)
+        let edits = self.edits_from(&tree, paths)?.into_iter();
+        Ok(edits
+            .map(|(path, node)| (path, node.filter(|node| !node.is_folder())))
+            .collect())
+    }
+
+    /// Whether a folder has taken the place of the file at `path`, or a symlink that of a folder
+    /// above it. The file is gone, but git refuses to be asked about it.
+    fn is_displaced(&self, path: &str) -> bool {
+        let full = self.root.join(path);
+        let mut folders = Path::new(path).ancestors().skip(1);
+        (full.is_dir() && !full.is_symlink() && !full.join(".git").exists())
+            || folders.any(|folder| self.root.join(folder).is_symlink())
     }
 
     pub fn stage(&self, edits: &[Edit]) -> Result<()> {

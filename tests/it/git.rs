@@ -123,3 +123,27 @@ fn a_message_survives_the_users_commit_encoding() {
         .unwrap();
     assert_eq!(repo.subject(&commit.id).unwrap(), "Café");
 }
+
+#[test]
+fn uncommitted_files_are_stored_when_files_folders_and_links_have_traded_places() {
+    let world = World::new();
+    for path in ["file", "folder/x", "linked/x"] {
+        world.write(path, "old");
+    }
+    world.commit("Start");
+    let trade = "rm -r file folder linked; mkdir file; touch file/x folder; ln -s file linked";
+    Finished::of(world.command("sh").args(["-ec", trade])).exits(0);
+    let repo = open(&world);
+    let paths: Vec<_> = repo
+        .uncommitted()
+        .unwrap()
+        .into_iter()
+        .map(|file| file.path)
+        .collect();
+    let edits = repo.store_working_files(&paths).unwrap();
+    let stored = repo
+        .edit(&repo.commit("HEAD").unwrap().unwrap().tree, &edits)
+        .unwrap();
+    world.git(&["add", "--all"]);
+    assert_eq!(stored.as_str(), world.git(&["write-tree"]));
+}

@@ -94,9 +94,9 @@ fn a_slot_keeps_only_ignored_output_of_its_previous_use() {
             if [ -e "$path" ]; then echo "$path" >> "$SHARED/left"; fi
         done
         { grep -v library src/lib.txt; cat made/by-setup > /dev/null; } >> "$SHARED/left" 2>&1
-        mkdir -p empty out .git; git init -q src
+        mkdir -p empty obj .git; git init -q src
         touch junk src/junk made/junk .git/mark; echo changed > src/lib.txt
-        echo >> out/uses; wc -l < out/uses >> "$SHARED/uses""#;
+        echo >> obj/uses; wc -l < obj/uses >> "$SHARED/uses""#;
     let config = json!({
         "verification": {"test": "sh mess.sh"},
         "workspace": {"setup": "mkdir -p made; touch made/by-setup"},
@@ -104,7 +104,7 @@ fn a_slot_keeps_only_ignored_output_of_its_previous_use() {
     let world = project(
         &["A", "B"],
         config,
-        &[(".gitignore", "/out/\n"), ("mess.sh", mess)],
+        &[(".gitignore", "/obj/\n"), ("mess.sh", mess)],
     );
     let agent = format!(
         r#"if [ "$RALPH_TASK_ID" = A ]; then
