@@ -43,7 +43,6 @@ def main() -> int:
         install_peers()
     rows: list[Row] = []
     has_failed = False
-    # Nothing is removed until the end: ext4 is slow to make files just after many were deleted.
     with tempfile.TemporaryDirectory(prefix="ralph-bench-") as folder:
         scratch = Path(folder).resolve()
         bench = Bench(
