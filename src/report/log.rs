@@ -155,33 +155,33 @@ fn particulars(event: &Event) -> Vec<String> {
 }
 
 fn files(folder: &Path) -> Vec<String> {
-    let transcripts = transcripts(folder).map(|path| format!("transcript: {}", path.display()));
-    let mut lines: Vec<_> = transcripts.collect();
-    // The agent is only starting, or the files have been pruned.
-    let first = match lines.is_empty() {
-        true => format!("its files, if any: {}", folder.display()),
-        false => format!("brief: {}", folder.join("brief.md").display()),
-    };
-    lines.insert(0, first);
-    lines
+    let brief = located("brief", &folder.join("brief.md"));
+    let transcripts = transcripts(folder).map(|path| located("transcript", &path));
+    [brief].into_iter().chain(transcripts).collect()
 }
 
 fn check_logs(checks: &[Receipt]) -> impl Iterator<Item = String> {
-    let line = |check: &Receipt| {
-        Some(format!(
-            "{} log: {}",
-            check.name,
-            check.log.as_ref()?.display()
-        ))
-    };
+    let line = |check: &Receipt| Some(located(&format!("{} log", check.name), check.log.as_ref()?));
     checks.iter().filter_map(line)
+}
+
+/// A file may be missing because its agent is only starting, so its run's folder decides.
+fn located(label: &str, path: &Path) -> String {
+    let mut folders = path.ancestors();
+    let run = folders.find(|dir| {
+        dir.parent()
+            .is_some_and(|logs| logs.ends_with("ralph/logs"))
+    });
+    match run.is_none_or(Path::exists) {
+        true => format!("{label}: {}", path.display()),
+        false => format!("{label}: removed with the files of old runs"),
+    }
 }
 
 fn findings(evidence: &Evidence) -> Vec<String> {
     let findings = (evidence.findings.iter())
         .map(|finding| format!("finding {}: {}", finding.id, finding.message));
-    let screenshots =
-        (evidence.screenshots.iter()).map(|path| format!("screenshot: {}", path.display()));
+    let screenshots = (evidence.screenshots.iter()).map(|path| located("screenshot", path));
     let logs = check_logs(&evidence.checks);
     logs.chain(findings).chain(screenshots).collect()
 }

@@ -48,6 +48,11 @@ fn complaint(label: &str, message: &str) -> String {
 /// Tokens and cost in words.
 pub fn spending(usage: &Usage) -> String {
     let cost = usage.cost_usd.map_or("cost unknown".into(), dollars);
+    let in_api = usage.api_ms.map(std::time::Duration::from_millis);
+    let cost = cost
+        + &in_api.map_or(String::new(), |time| {
+            format!(", {} in the API", elapsed(time))
+        });
     let Usage {
         input_tokens,
         cached_tokens,

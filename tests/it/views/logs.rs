@@ -60,6 +60,13 @@ fn one_tasks_log_has_its_steps_evidence_and_files() {
         .ralph(&["logs", "BB"])
         .exits(2)
         .says("the nearest id is B");
+
+    std::fs::remove_dir_all(world.repo.join(".git/ralph/logs")).unwrap();
+    world
+        .ralph(&["logs", "B"])
+        .exits(0)
+        .says("brief: removed")
+        .says("| broken");
 }
 
 #[test]
