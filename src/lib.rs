@@ -11,6 +11,7 @@ pub mod process;
 pub mod project;
 pub mod report;
 pub mod run;
+pub mod sandbox;
 pub mod text;
 pub mod verify;
 pub mod workspace;

@@ -1,5 +1,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    ralph::process::guard_main().unwrap_or_else(ralph::cli::main)
+    ralph::process::guard_main()
+        .or_else(ralph::sandbox::warden_main)
+        .unwrap_or_else(ralph::cli::main)
 }

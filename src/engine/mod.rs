@@ -249,6 +249,7 @@ impl Request {
             timeout: self.timeout,
             idle_timeout: Some(self.idle_timeout),
             hold: self.hold.clone(),
+            confinement: None,
         })
     }
 }

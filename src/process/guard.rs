@@ -37,6 +37,11 @@ pub fn set_guard_program(program: impl Into<PathBuf>) {
     PROGRAM.get_or_init(|| program.into());
 }
 
+/// The path of the `ralph` executable.
+pub fn own_program() -> io::Result<PathBuf> {
+    (PROGRAM.get().cloned()).map_or_else(std::env::current_exe, Ok)
+}
+
 pub(super) fn command() -> io::Result<Command> {
     let mut command = match PROGRAM.get() {
         Some(program) => Command::new(program),
@@ -118,16 +123,13 @@ impl<'a> Guard<'a> {
         match command.spawn() {
             Ok(child) => self.watch(Tree::new(Pid::from_child(&child))),
             Err(error) => {
-                let (code, reason) = match error.kind() {
-                    ErrorKind::NotFound => (127, "command not found".into()),
-                    _ => (126, error.to_string()),
-                };
+                let (code, reason) = launch_failure(&error);
                 writeln!(
                     io::stderr(),
                     "{}: {reason}",
                     command.get_program().display()
                 )?;
-                self.tell(News::Ended(Ending::Exited(code)));
+                self.tell(News::Ended(Ending::Exited(code.into())));
             }
         }
         Ok(())
@@ -211,6 +213,14 @@ impl<'a> Guard<'a> {
     fn tell(&self, news: News) {
         // If Ralph is gone, `wait` finds out.
         let _ = lifeline::send(self.lifeline, &news);
+    }
+}
+
+/// The exit code and the words that a shell has for a program that cannot be started.
+pub fn launch_failure(error: &io::Error) -> (u8, String) {
+    match error.kind() {
+        ErrorKind::NotFound => (127, "command not found".into()),
+        _ => (126, error.to_string()),
     }
 }
 

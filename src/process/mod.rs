@@ -10,16 +10,19 @@ mod output;
 mod supervise;
 mod tree;
 
+use std::any::Any;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use cancel::{Cancel, Cancelled};
-pub use guard::{guard_main, set_guard_program};
+pub use guard::{guard_main, launch_failure, own_program, set_guard_program};
+pub use tree::{descendants, is_descendant};
 
 /// Changes to the inherited environment, applied in order. `None` removes the variable.
 pub type Env = Vec<(OsString, Option<OsString>)>;
@@ -62,6 +65,14 @@ pub struct Job {
     /// The guard holds a shared lock on this file until the tree is dead, so an exclusive lock
     /// proves that a workspace is quiet. The job does not start while one is held.
     pub hold: Option<PathBuf>,
+    /// The sandbox to run in.
+    pub confinement: Option<Arc<dyn Confinement>>,
+}
+
+/// Puts jobs into a sandbox.
+pub trait Confinement: fmt::Debug + Send + Sync {
+    /// Rewrites the job's command and environment. The result is kept until its tree is dead.
+    fn apply(&self, job: &mut Job) -> Result<Box<dyn Any>>;
 }
 
 impl Job {
@@ -76,6 +87,7 @@ impl Job {
             timeout,
             idle_timeout: None,
             hold: None,
+            confinement: None,
         }
     }
 

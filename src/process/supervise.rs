@@ -28,10 +28,15 @@ const LAST_READS: usize = 32;
 pub fn run(job: &Job, cancel: &Cancel, watcher: Option<Watcher>) -> Result<Ending> {
     let program = job.argv.first().context("the command is empty")?;
     let log = create_log(&job.log).with_context(|| log_failure(&job.log))?;
+    let mut job = job.clone();
+    let _sandbox = (job.confinement.take())
+        .map(|confinement| confinement.apply(&mut job))
+        .transpose()
+        .with_context(|| format!("cannot confine {}", program.display()))?;
     let (guard, pipes) =
         GuardProcess::start(watcher.is_some()).context("cannot start a process guard")?;
     let supervisor = Supervisor {
-        job,
+        job: &job,
         guard,
         pipes,
         output: Output::new(log, watcher),

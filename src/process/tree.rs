@@ -123,6 +123,23 @@ impl Entry {
     }
 }
 
+/// Whether this process or thread descends from the current process. Linux only.
+pub fn is_descendant(pid: Pid) -> bool {
+    let parent = |pid: &Pid| {
+        let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+        Some(Entry::from_stat(&String::from_utf8_lossy(&stat))?.parent)
+    };
+    std::iter::successors(parent(&pid), parent).any(|ancestor| ancestor == process::getpid())
+}
+
+/// The current process's descendants, each with its process group. Linux only.
+pub fn descendants() -> impl Iterator<Item = (Pid, Pid)> {
+    let table = table_from_proc().into_iter().rev();
+    table
+        .filter(|entry| is_descendant(entry.pid))
+        .map(|entry| (entry.pid, entry.group))
+}
+
 fn table_from_proc() -> Vec<Entry> {
     let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
     folders

@@ -10,6 +10,7 @@ mod readers;
 mod project;
 
 mod run;
+mod sandbox;
 mod slots;
 mod support;
 mod verdicts;

@@ -1,6 +1,7 @@
 //! `.ralph/config.json`. The doc comments on its fields become the published schema.
 
 mod mistakes;
+mod security;
 
 use std::io::ErrorKind;
 use std::path::{Component, Path};
@@ -15,6 +16,8 @@ use serde_json::Value;
 
 use super::GateKind;
 
+pub use security::{HostPattern, SecurityConfig, SecurityMode};
+
 /// Settings for Ralph. Every key is optional, and command-line flags override them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -24,6 +27,8 @@ pub struct Config {
     pub engine: EngineConfig,
     /// The checks that work must pass to land.
     pub verification: Verification,
+    /// What agents, set-up commands and checks may reach.
+    pub security: SecurityConfig,
     /// How the copies of the project that agents and checks use are prepared.
     pub workspace: WorkspaceConfig,
 }

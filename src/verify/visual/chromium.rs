@@ -103,6 +103,7 @@ impl Chromium {
             timeout: Duration::MAX,
             idle_timeout: None,
             hold: visit.hold.map(Into::into),
+            confinement: None,
         };
         let (sender, endpoint) = mpsc::sync_channel(1);
         let job = Background::start(job, cancel, move |line| {

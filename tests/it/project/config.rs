@@ -47,6 +47,7 @@ fn a_file_reads_as_people_save_it() {
         engine,
         verification,
         workspace,
+        ..
     } = load(text).unwrap();
     assert_eq!(engine.timeout, Duration::from_mins(90));
     assert_eq!(engine.idle_timeout, Duration::from_secs(90));

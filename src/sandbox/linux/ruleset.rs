@@ -1,0 +1,55 @@
+//! The policy's files as Landlock rules.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    Scope, path_beneath_rules,
+};
+
+use crate::sandbox::paths::carve;
+use crate::sandbox::policy::Files;
+
+/// The rest of `/dev` is hidden: root could read a disk there.
+const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/shm",
+];
+
+/// The first that stops truncation.
+const OLDEST: ABI = ABI::V3;
+
+/// Restricts the calling thread, and says whether the kernel also keeps its signals inside.
+pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
+    let all = AccessFs::from_all(OLDEST);
+    let base = || {
+        (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
+            .handle_access(all)
+            .context("the kernel has no Landlock, or one older than that of Linux 6.2")
+    };
+    let scoped = base()?.scope(Scope::Signal).ok().filter(|_| !is_minimal);
+    let is_scoped = scoped.is_some();
+    let ruleset = scoped.map_or_else(base, Ok)?;
+
+    let holes = [&files.hidden[..], &["/dev".into()]].concat();
+    let roots = files.readable.iter().map(PathBuf::as_path);
+    let readable = (roots.chain([Path::new("/")])).flat_map(|root| carve(root, &holes));
+    let writable =
+        (files.writable.iter().map(PathBuf::as_path)).chain(DEVICES.iter().map(Path::new));
+    ruleset
+        .create()?
+        // A right on a folder holds for all below it, so hidden folders can be listed.
+        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(OLDEST)))?
+        .add_rules(path_beneath_rules(writable, all))?
+        .restrict_self()?;
+    Ok(is_scoped)
+}

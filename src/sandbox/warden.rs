@@ -1,0 +1,202 @@
+//! The parent of a confined job. It offers the proxy on a loopback port, carries the ports that
+//! cross a network namespace, and on Linux decides the system calls that are passed to it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{Pid, WaitOptions, wait};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::policy::Files;
+use super::{Backend, proxy, relay, seatbelt};
+
+pub const FLAG: &str = "--confine-a-job";
+
+/// The exit code if the job could not be confined, and so has not run.
+const FAILED: u8 = 126;
+
+#[rustfmt::skip]
+const PROXY_VARIABLES: &[&str] = &[
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy",
+    // These outrank a proxy in the tool's own settings file.
+    "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY",
+    "PIP_PROXY", "CARGO_HTTP_PROXY",
+];
+
+/// Kept in a file and off the command line, where `pkill -f` would match the job's own.
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    pub backend: Backend,
+    pub argv: Vec<OsString>,
+    pub files: Files,
+    pub host_ports: BTreeSet<u16>,
+    pub keychain: bool,
+    pub proxy: PathBuf,
+    /// A port of the job that Ralph offers outside the namespace.
+    pub published: Option<u16>,
+}
+
+impl Orders {
+    /// Sends a request to Ralph's proxy, and returns the connection if it is granted.
+    pub fn ask(&self, method: &str, target: &str) -> io::Result<UnixStream> {
+        let mut ralph = UnixStream::connect(&self.proxy)?;
+        ralph.write_all(format!("{method} {target} HTTP/1.1\r\n\r\n").as_bytes())?;
+        match relay::is_success(&relay::read_head(&ralph)?) {
+            true => Ok(ralph),
+            false => Err(ErrorKind::ConnectionRefused.into()),
+        }
+    }
+}
+
+/// Call this early in `main`. If the process was started as a warden, it does that work and
+/// returns the code to exit with.
+pub fn warden_main() -> Option<ExitCode> {
+    let mut arguments = env::args_os().skip(1);
+    arguments.next().filter(|flag| flag == FLAG)?;
+    let code = run(Path::new(&arguments.next()?)).unwrap_or_else(|error| {
+        eprintln!("cannot confine the command: {error:#}");
+        FAILED
+    });
+    Some(code.into())
+}
+
+fn run(orders: &Path) -> Result<u8> {
+    let mut orders: Orders = serde_json::from_slice(&fs::read(orders)?)?;
+    // The job gets these signals too, and may need the network while it winds up.
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    let mut carried = Vec::new();
+    if orders.backend == Backend::Bubblewrap {
+        // An ordinary user cannot listen below 1024; such a port is left to the proxy.
+        for &port in orders
+            .host_ports
+            .iter()
+            .filter(|it| Some(**it) != orders.published)
+        {
+            let listeners = relay::listen_loopback(port).into_iter().flatten();
+            carried.extend(listeners.map(|listener| (listener, port)));
+        }
+    }
+    let entrance = TcpListener::bind("127.0.0.1:0").context("cannot listen on loopback")?;
+    let proxy_port = entrance.local_addr()?.port();
+    orders.host_ports.insert(proxy_port);
+    let orders = Arc::new(orders);
+    for (listener, port) in carried {
+        let orders = orders.clone();
+        serve(listener, move || {
+            orders.ask("CONNECT", &format!("localhost:{port}"))
+        });
+    }
+    let socket = orders.proxy.clone();
+    serve(entrance, move || UnixStream::connect(&socket));
+    if let Some(port) = orders.published {
+        let orders = orders.clone();
+        thread::spawn(move || publish(&orders, port));
+    }
+
+    let child = match start(&orders, job_command(&orders, proxy_port)?)? {
+        Ok(child) => child,
+        Err(error) => {
+            let (code, reason) = crate::process::launch_failure(&error);
+            eprintln!("{}: {reason}", orders.argv[0].display());
+            return Ok(code);
+        }
+    };
+    wait_for(Pid::from_child(&child), orders.backend)
+}
+
+#[cfg(target_os = "linux")]
+use super::linux::start;
+
+#[cfg(not(target_os = "linux"))]
+fn start(_: &Arc<Orders>, mut command: Command) -> Result<io::Result<std::process::Child>> {
+    Ok(command.spawn())
+}
+
+fn job_command(orders: &Orders, proxy_port: u16) -> Result<Command> {
+    let (program, arguments) = orders.argv.split_first().context("the command is empty")?;
+    let mut command = match orders.backend {
+        Backend::Seatbelt => {
+            let mut command = seatbelt::command(&orders.files, orders.keychain);
+            command.arg(program);
+            command
+        }
+        _ => Command::new(program),
+    };
+    command.args(arguments).env("NODE_USE_ENV_PROXY", "1");
+    for name in PROXY_VARIABLES {
+        command.env(name, format!("http://127.0.0.1:{proxy_port}"));
+    }
+    for name in ["NO_PROXY", "no_proxy", "npm_config_noproxy"] {
+        command.env(name, "localhost,127.0.0.1,::1,0.0.0.0,.localhost");
+    }
+    // Java reads none of those.
+    for name in ["GRADLE_OPTS", "MAVEN_OPTS"] {
+        let mut options = env::var_os(name).unwrap_or_default();
+        for scheme in ["http", "https"] {
+            options.push(format!(
+                " -D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}"
+            ));
+        }
+        command.env(name, options);
+    }
+    if rustix::process::geteuid().is_root() {
+        // As root, tar fails if it cannot give files away.
+        command.env("TAR_OPTIONS", "--no-same-owner");
+    }
+    Ok(command)
+}
+
+/// Joins each connection to one that `open` makes.
+fn serve(
+    listener: TcpListener,
+    open: impl Fn() -> io::Result<UnixStream> + Clone + Send + 'static,
+) {
+    let carry = move |client: TcpStream| {
+        client.set_nodelay(true)?;
+        open().map(|ralph| relay::join(&client, &ralph))
+    };
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let carry = carry.clone();
+            thread::spawn(move || carry(client));
+        }
+    });
+}
+
+/// The warden calls out, so that Ralph never connects to a path that a job could replace.
+fn publish(orders: &Orders, port: u16) {
+    while let Ok(visitor) = orders.ask(proxy::ACCEPT, "*") {
+        thread::spawn(move || relay::connect_loopback(port).map(|app| relay::join(&visitor, &app)));
+    }
+}
+
+/// Collects orphans until the command itself ends, and ends as it did.
+fn wait_for(command: Pid, backend: Backend) -> Result<u8> {
+    loop {
+        let status = match wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == command => status,
+            Ok(_) | Err(Errno::INTR) => continue,
+            Err(error) => return Err(error.into()),
+        };
+        let Some(signal) = status.terminating_signal() else {
+            return Ok(status.exit_status().map_or(FAILED, |code| code as u8));
+        };
+        // The first process of a namespace cannot die of its own signal.
+        if backend != Backend::Bubblewrap {
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+        return Ok(128 + signal as u8);
+    }
+}
