@@ -129,6 +129,8 @@ pub struct Start {
     pub base: Option<String>,
     /// The task file's `branchName`.
     pub named: Option<String>,
+    /// The folder that agents work in, relative to the root.
+    pub package: Option<String>,
     pub engine: String,
     pub workers: usize,
     pub tasks: usize,

@@ -44,10 +44,46 @@ impl Board {
     pub fn latest(repo: &Repo, backlog: Backlog, past: &Past) -> Result<Board> {
         let branch = past.latest_branch(&backlog);
         let mut board = Board::read(repo, backlog, past, &branch)?;
-        if !lock::is_held(repo, &branch) {
+        board.find_lost_branch(repo)?;
+        if !lock::is_held(repo, &board.branch) {
             board.histories.ground();
         }
         Ok(board)
+    }
+
+    /// With no branch known, takes the newest run branch that holds open tasks of this list and of
+    /// no other. The journal may have been lost, or the task file renamed.
+    pub fn find_lost_branch(&mut self, repo: &Repo) -> Result<()> {
+        if !self.branch.is_empty() || repo.relative(&self.backlog.path).is_none() {
+            return Ok(());
+        }
+        for name in branch::recent(repo)? {
+            self.branch = name;
+            self.read_landings(repo)?;
+            if self.has_unticked_landing() && self.landed().count() == self.landings.len() {
+                return Ok(());
+            }
+        }
+        self.branch.clear();
+        self.read_landings(repo)
+    }
+
+    /// `ancestor` with the ticks that `tip` has in the task file under its former names, so that a
+    /// merge with the user's rename has no conflict.
+    pub fn with_former_ticks(&self, repo: &Repo, ancestor: &Oid, tip: &Oid) -> Result<Oid> {
+        let sources = self
+            .landed()
+            .filter_map(|task| self.landing(task)?.source.as_ref());
+        let former = sources.filter(|source| !repo.root.join(source).exists());
+        repo.edit(
+            ancestor,
+            &repo.edits_from(tip, former.collect::<HashSet<_>>())?,
+        )
+    }
+
+    pub fn has_unticked_landing(&self) -> bool {
+        self.landed()
+            .any(|task| self.backlog.tasks[task].mark != Mark::Done)
     }
 
     pub fn read(repo: &Repo, backlog: Backlog, past: &Past, branch: &str) -> Result<Board> {

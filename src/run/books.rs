@@ -16,7 +16,7 @@ const NOTES: [&str; 2] = ["activity.md", "progress.txt"];
 pub struct Books {
     /// `None` if git does not manage the file, so that it is ticked where it lies.
     pub task_file: Option<String>,
-    /// `None` if git ignores it.
+    /// `None` if git ignores it, or a link or a folder has its name.
     pub notes: Option<String>,
     /// How commits name the task file.
     pub label: String,
@@ -56,10 +56,13 @@ impl Books {
             .file_name()
             .unwrap_or_default()
             .to_string_lossy();
+        let is_writable = |path: &str| {
+            let file = repo.root.join(path).symlink_metadata();
+            file.map_or(true, |file| file.is_file())
+        };
         Ok(Books {
             label: inside.clone().unwrap_or_else(|| name.into()),
-            notes: Some(notes)
-                .filter(|path| !ignored.contains(path) && !repo.root.join(path).is_symlink()),
+            notes: Some(notes).filter(|path| !ignored.contains(path) && is_writable(path)),
             task_file: inside.filter(|path| !ignored.contains(path)),
             protected,
         })

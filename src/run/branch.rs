@@ -1,15 +1,19 @@
 //! Which branch work goes on.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Error, Result, anyhow, ensure};
+use regex::Regex;
 
 use super::Settings;
 use super::board::Board;
 use super::books::Books;
+use super::checkout;
+use super::origin::tree_of;
 use super::past::Past;
 use super::project::Project;
-use crate::backlog::{Backlog, Mark, Task};
+use crate::backlog::{Backlog, Task};
 use crate::git::{Commit, Repo};
 use crate::text;
 
@@ -17,6 +21,8 @@ use crate::text;
 pub const PER_TASK: &str = "ralph/*";
 pub const BLOCKED: &str = "ralph/blocked";
 pub const UNFINISHED: &str = "ralph/unfinished";
+/// The most branches or commits that one search of git looks into.
+const SEARCH_LIMIT: usize = 10;
 
 /// The branch that a run lands on, and where its tasks stand.
 pub struct Choice {
@@ -52,6 +58,10 @@ pub fn choose(
     if let Some(name) = &named {
         if !settings.branch_per_task {
             check_name(repo, name)?;
+            checkout::ensure_not_rebasing(repo, name)?;
+        }
+        if repo.current_branch()?.as_ref() == Some(name) {
+            checkout::ensure_settled(repo)?;
         }
         return Ok(choice(Board::read(repo, backlog, past, name)?));
     }
@@ -59,10 +69,11 @@ pub fn choose(
     let last = own.or(past.starts().find(|start| start.branch != PER_TASK));
     let last = last.map_or("", |start| &start.branch);
     let mut board = Board::read(repo, backlog, past, last)?;
+    board.find_lost_branch(repo)?;
     if has_unmerged_work(repo, &board, books)? {
         // A new branch would have agents do that work again.
-        if let Some(root) = repo.checkout_of(last)? {
-            return Err(checked_out(last, &root));
+        if let Some(root) = repo.checkout_of(&board.branch)? {
+            return Err(checked_out(&board.branch, &root));
         }
         return Ok(choice(board));
     }
@@ -87,6 +98,26 @@ pub fn choose(
         follows: Some(follows),
         ..choice(board)
     })
+}
+
+/// The latest few of the branches that Ralph has named after a run's time, newest first.
+pub fn recent(repo: &Repo) -> Result<Vec<String>> {
+    static TIMED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^ralph/[^/]+-([0-9]{8}-[0-9]{6}(-[0-9]+)?)$").expect("a valid pattern")
+    });
+    let timed = |name: String| Some((TIMED.captures(&name)?[1].to_owned(), name));
+    let mut names: Vec<_> = repo
+        .branches("ralph")?
+        .into_iter()
+        .filter_map(timed)
+        .collect();
+    names.sort();
+    Ok(names
+        .into_iter()
+        .rev()
+        .take(SEARCH_LIMIT)
+        .map(|(_, name)| name)
+        .collect())
 }
 
 pub fn checked_out(branch: &str, root: &Path) -> Error {
@@ -119,25 +150,51 @@ fn check_name(repo: &Repo, name: &str) -> Result<()> {
 
 /// Whether something has landed on the board's branch that the checkout lacks.
 pub fn has_unmerged_work(repo: &Repo, board: &Board, books: &Books) -> Result<bool> {
-    let tasks = &board.backlog.tasks;
     let is_managed = books.task_file.is_some();
-    if is_managed && board.landed().any(|task| tasks[task].mark != Mark::Done) {
+    if is_managed && board.has_unticked_landing() {
         return Ok(true);
     }
     let mut landings = board.landed().filter_map(|task| board.landing(task));
     if landings.all(|landing| is_managed && !landing.is_rework) {
         return Ok(false);
     }
-    // A tick that was made in place, or before a rework, says nothing of merges. After a squash,
-    // a merge changes nothing.
+    // A tick that was made in place, or before a rework, says nothing of merges.
     let (Some(head), Some(tip)) = (repo.commit("HEAD")?, repo.branch(&board.branch)?) else {
         return Ok(true);
     };
-    let Some(Commit { tree: fork, .. }) = repo.merge_base(&head.id, &tip.id)? else {
-        return Ok(true);
+    Ok(!is_squashed(repo, books, &tip, &head)?)
+}
+
+/// Whether `head`, or a commit before it, has all the changes of `tip`, as after a squash merge.
+fn is_squashed(repo: &Repo, books: &Books, tip: &Commit, head: &Commit) -> Result<bool> {
+    let Some(fork) = repo.merge_base(&head.id, &tip.id)? else {
+        return Ok(false);
     };
-    let merged = repo.merge(&fork, &head.tree, &tip.tree)?.tree;
-    Ok(books.strip(repo, &head.tree, &merged)? != head.tree)
+    // The squash is one of the commits that brought ticks or notes.
+    let mut revisions = vec![head.id.to_string(), format!("^{}", fork.id), "--".into()];
+    revisions.extend(books.paths().iter().map(|path| format!(":(literal){path}")));
+    let earlier = repo.log(&revisions)?.into_iter().take(SEARCH_LIMIT);
+    for id in earlier.map(|logged| logged.id).chain([head.id.clone()]) {
+        let tree = tree_of(repo, repo.commit(id.as_str())?.as_ref())?;
+        let merged = books.merge(repo, &fork.tree, &tree, &tip.tree)?;
+        if merged.conflicts.is_empty() && books.strip(repo, &tree, &merged.tree)? == tree {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether the board's branch is finished, and `head` has its work by a squash merge.
+pub fn is_superseded(
+    repo: &Repo,
+    board: &Board,
+    books: &Books,
+    tip: &Commit,
+    head: &Commit,
+) -> Result<bool> {
+    Ok(board.landed().next().is_some()
+        && !has_unmerged_work(repo, board, books)?
+        && is_squashed(repo, books, tip, head)?)
 }
 
 /// The name of a task's own branch in `folder`.

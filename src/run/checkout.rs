@@ -1,9 +1,11 @@
 //! Moves a branch that the user has checked out, and their files with it.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::books::tick_in_place;
@@ -11,6 +13,10 @@ use super::origin::tree_of;
 use crate::backlog::Identity;
 use crate::git::{Commit, Edit, Oid, Repo};
 use crate::text;
+
+const REBASE_FOLDERS: [&str; 2] = ["rebase-merge", "rebase-apply"];
+/// Editors run git in the background, and it holds the index for moments.
+const INDEX_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("that would overwrite your uncommitted changes to {}", text::some_of(.0, 5))]
@@ -28,6 +34,8 @@ pub struct Expected<'a> {
 /// Takes the checkout at `root` from its `HEAD`, which is `from`, to `to`.
 pub fn advance(root: &Path, from: Option<&Commit>, to: &Commit, expected: &Expected) -> Result<()> {
     let repo = Repo::find(root)?.context("the checkout has vanished")?;
+    ensure_settled(&repo)?;
+    wait_for_index(&repo)?;
     let old = tree_of(&repo, from)?;
     let dirty: HashSet<_> = repo
         .uncommitted()?
@@ -53,6 +61,9 @@ pub fn advance(root: &Path, from: Option<&Commit>, to: &Commit, expected: &Expec
             // Git is told that the file is up to date, and so leaves the user's edits in it.
             absorbed.push((edit.0, coming));
             needs_ticks = true;
+        } else if expected.carried.contains(&(edit.0.clone(), coming.clone())) {
+            // The user has gone on editing a file that the run took and did not change.
+            absorbed.push((edit.0, coming));
         } else {
             in_the_way.push(edit.0);
         }
@@ -96,4 +107,49 @@ fn untracked_at(repo: &Repo, old: &Oid, new: &Oid, path: &str) -> Result<Option<
         }
     }
     Ok(None)
+}
+
+/// Refuses a checkout in which git is part way through something.
+pub fn ensure_settled(repo: &Repo) -> Result<()> {
+    let mut marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"]
+        .into_iter()
+        .chain(REBASE_FOLDERS);
+    ensure!(
+        !marks.any(|name| repo.git_dir.join(name).exists()),
+        "git is in the middle of a merge or a rebase in {}\nhelp: finish or abort it first",
+        repo.root.display()
+    );
+    Ok(())
+}
+
+/// During a rebase no worktree has `branch` checked out, yet the rebase fails if it moves.
+pub fn ensure_not_rebasing(repo: &Repo, branch: &str) -> Result<()> {
+    let linked = fs::read_dir(repo.common_dir.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let git_dirs = linked
+        .map(|entry| entry.path())
+        .chain([repo.common_dir.clone()]);
+    let mut names = git_dirs
+        .flat_map(|dir| REBASE_FOLDERS.map(|folder| dir.join(folder).join("head-name")))
+        .flat_map(fs::read_to_string);
+    ensure!(
+        !names.any(|name| name.trim_end().strip_prefix("refs/heads/") == Some(branch)),
+        "git is in the middle of a rebase of {branch}\nhelp: finish or abort it first"
+    );
+    Ok(())
+}
+
+fn wait_for_index(repo: &Repo) -> Result<()> {
+    let (lock, started) = (repo.git_dir.join("index.lock"), Instant::now());
+    while lock.exists() {
+        ensure!(
+            started.elapsed() < INDEX_WAIT,
+            "another git is using the checkout\nhelp: let it finish, or remove {} if none is running",
+            lock.display()
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }

@@ -99,6 +99,7 @@ impl Line {
 
     /// Moves the branch to `commit`, if it is still where it was.
     pub fn publish(&mut self, repo: &Repo, commit: Commit, expected: &Expected) -> Result<()> {
+        checkout::ensure_not_rebasing(repo, &self.branch)?;
         match repo.checkout_of(&self.branch)? {
             None => repo.move_branch(
                 &self.branch,

@@ -36,29 +36,22 @@ pub fn merge(
     let repo = &project.repo;
     let books = Books::new(project, &backlog)?;
     let past = Past::read(repo, &backlog)?;
-    let name = named.map_or_else(|| past.latest_branch(&backlog), Into::into);
+    let board = match named {
+        Some(name) => Board::read(repo, backlog, &past, name)?,
+        None => Board::latest(repo, backlog, &past)?,
+    };
+    let name = board.branch.clone();
     ensure!(
         !name.is_empty(),
         "there has been no run to merge\nhelp: start one with `ralph run`"
     );
-    let board = Board::read(repo, backlog, &past, &name)?;
+
     let is_own_branch = name == branch::PER_TASK;
     ensure!(
         is_own_branch || repo.branch(&name)?.is_some(),
         "there is no branch {name}\nhelp: name one that `git branch` lists, or start a run with `ralph run`"
     );
-    ensure!(
-        ![
-            "MERGE_HEAD",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-            "rebase-merge",
-            "rebase-apply"
-        ]
-        .iter()
-        .any(|name| repo.git_dir.join(name).exists()),
-        "git is in the middle of a merge or a rebase here\nhelp: finish or abort it first"
-    );
+    checkout::ensure_settled(repo)?;
     let _lock = repo
         .current_branch()?
         .filter(|current| *current != name)
@@ -85,6 +78,7 @@ pub fn merge(
         }));
         let target = match head.clone().filter(|head| Some(head) != fork.as_ref()) {
             None => tip,
+            Some(head) if branch::is_superseded(repo, &board, &books, &tip, &head)? => continue,
             Some(head) => {
                 let merger = Merger {
                     project,
@@ -94,10 +88,7 @@ pub fn merge(
                     name: &name,
                     ticks: &ticks,
                 };
-                match merger.commit(head, &tip, fork.as_ref(), earlier, cancel)? {
-                    Some(commit) => commit,
-                    None => continue,
-                }
+                merger.commit(head, &tip, fork.as_ref(), earlier, cancel)?
             }
         };
         let identities: Vec<_> = ticks
@@ -129,7 +120,6 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// A merge commit of two that have diverged. Neither side has checked its tree, so this does.
-    /// `None` if `head` has all of the work, as after a squash.
     fn commit(
         &self,
         head: Commit,
@@ -137,17 +127,17 @@ impl Merger<'_> {
         fork: Option<&Commit>,
         earlier: Option<&Origin>,
         cancel: &Cancel,
-    ) -> Result<Option<Commit>> {
+    ) -> Result<Commit> {
         let (repo, name) = (&self.project.repo, self.name);
         let ours = origin::take(repo, Some(head.clone()), earlier, &[])?;
         let ancestor = Incoming::from_user(repo, &ours, earlier, fork, name)?.ancestor;
+        let ancestor = self.board.with_former_ticks(repo, &ancestor, &tip.tree)?;
         let merged = self.books.merge(repo, &ancestor, &ours.tree, &tip.tree)?;
-        let is_finished = !branch::has_unmerged_work(repo, self.board, self.books)?;
         if !merged.conflicts.is_empty() {
             let paths = text::some_of(&merged.conflicts, 5);
-            let help = match is_finished {
-                true => FINISHED,
-                false => RUN_AGAIN,
+            let help = match branch::has_unmerged_work(repo, self.board, self.books)? {
+                true => RUN_AGAIN,
+                false => FINISHED,
             };
             return Err(Refusal(format!(
                 "{name} conflicts with your commits in {paths}\n{help}"
@@ -161,9 +151,6 @@ impl Merger<'_> {
             self.ticks.iter().copied(),
             None,
         )?;
-        if is_finished && self.books.strip(repo, &head.tree, &tree)? == head.tree {
-            return Ok(None);
-        }
         let source = self.project.source()?;
         let verifier = Verifier::new(&source, self.policy, 1);
         let subject = Subject {
@@ -187,6 +174,5 @@ impl Merger<'_> {
         let warrant = Warrant::Unreviewed("no agent wrote to this merge");
         let message = message::for_merge(&format!("Merge {name}"), &assessment.evidence, &warrant);
         repo.make_commit(&tree, &[&head.id, &tip.id], &message, repo.signs_commits()?)
-            .map(Some)
     }
 }

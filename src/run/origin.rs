@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::books::{Books, folder_of};
+use super::checkout;
 use super::past::Past;
 use super::project::Project;
 use crate::backlog::Backlog;
@@ -54,6 +55,8 @@ impl Base {
 pub struct Dirty {
     pub taken: Vec<String>,
     pub left: Vec<String>,
+    /// The files that count only as they are now. `None` stands for all.
+    followed: Option<Vec<String>>,
 }
 
 impl Dirty {
@@ -63,6 +66,10 @@ impl Dirty {
         books: &Books,
         takes_all: bool,
     ) -> Result<Dirty> {
+        if takes_all {
+            // Its files may hold conflict markers.
+            checkout::ensure_settled(&project.repo)?;
+        }
         let root = &project.repo.root;
         let mut needed: HashSet<_> = project.instruction_files().into_iter().collect();
         needed.extend(books.paths());
@@ -86,7 +93,25 @@ impl Dirty {
         let paths = files.into_iter().map(|file| file.path);
         let (taken, left) =
             paths.partition(|path| takes_all || needed.contains(path) || is_cited(path));
-        Ok(Dirty { taken, left })
+        let mut followed = project.instruction_files();
+        followed.push(project.config_file());
+        Ok(Dirty {
+            taken,
+            left,
+            followed: (!takes_all).then_some(followed),
+        })
+    }
+
+    /// `earlier` without the carried files that the user has deleted or reverted since.
+    pub fn still_wanted(&self, earlier: &Origin) -> Origin {
+        let taken: HashSet<_> = self.taken.iter().collect();
+        let is_followed = |path| self.followed.as_ref().is_none_or(|all| all.contains(path));
+        let carried = earlier.carried.iter();
+        let carried = carried.filter(|(path, _)| taken.contains(path) || !is_followed(path));
+        Origin {
+            carried: carried.cloned().collect(),
+            ..earlier.clone()
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::past::Past;
 use crate::backlog::{self, Backlog};
 use crate::git::Repo;
 use crate::journal::Journal;
@@ -123,6 +124,23 @@ impl Target {
     pub fn open(&self) -> Result<(Project, Backlog)> {
         let repo = self.required_repo()?;
         let (backlog, home) = self.backlog(Some(&repo))?;
+        if self.follows_run && self.dir.is_none() {
+            let past = Past::read(&repo, &backlog)?;
+            let package = past
+                .starts()
+                .next()
+                .and_then(|start| start.package.as_ref());
+            if let Some(dir) = package
+                .map(|package| repo.root.join(package))
+                .filter(|dir| dir.is_dir())
+            {
+                let target = Target {
+                    dir: Some(dir),
+                    ..self.clone()
+                };
+                return Ok((target.project(repo, &home)?, backlog));
+            }
+        }
         let near = if home.starts_with(&repo.root) {
             home
         } else {

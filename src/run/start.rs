@@ -182,7 +182,8 @@ impl Outset {
         let is_new = tip.is_none();
         let own_tip = tip.filter(|tip| Some(tip) != fork.as_ref());
         let earlier = past.origin_of(&board.branch).filter(|_| own_tip.is_some());
-        let origin = origin::take(repo, base.clone(), earlier, &agenda.dirty.taken)?;
+        let wanted = earlier.map(|earlier| agenda.dirty.still_wanted(earlier));
+        let origin = origin::take(repo, base.clone(), wanted.as_ref(), &agenda.dirty.taken)?;
         let signs = repo.signs_commits()?;
         let commit = |tree: &Oid, subject: &str| {
             let parents: Vec<_> = base.iter().map(|base| &base.id).collect();
@@ -222,15 +223,22 @@ impl Outset {
         )?;
         let recipe = crew.verifier.recipe(&origin.tree);
         line.gates = crew.verifier.recipe(&line.tip.tree).gates;
-        if own_tip.is_some() {
-            let incoming = Incoming::from_user(
+        if let Some(tip) = &own_tip {
+            let mut incoming = Incoming::from_user(
                 repo,
                 &origin,
                 earlier,
                 fork.as_ref(),
                 base_name.as_deref().unwrap_or_default(),
             )?;
+            if let (Some(base), Some(_)) = (&base, &incoming.parent)
+                && branch::is_superseded(repo, board, crew.books, tip, base)?
+            {
+                // Else the user's later edits to that work would conflict with the work itself.
+                incoming.ancestor = tip.tree.clone();
+            }
             if !incoming.is_empty(repo, crew.books)? {
+                incoming.ancestor = board.with_former_ticks(repo, &incoming.ancestor, &tip.tree)?;
                 line.gates.clone_from(&recipe.gates);
                 line.incoming = Some(incoming);
             }
@@ -242,13 +250,23 @@ impl Outset {
         if let Some(why) = settings.cast.unready.as_ref().filter(|_| has_work) {
             bail!("{why}");
         }
-        let notices = settings.cast.warnings.clone();
+        let mut notices = settings.cast.warnings.clone();
+        if let (None, Some(name), Some(current)) =
+            (&settings.base, &agenda.base.name, repo.current_branch()?)
+            && *name != current
+            && board.branch != current
+        {
+            notices.push(format!(
+                "the branch follows {name} as before, so agents will not see your commits on {current}; --base-branch changes that"
+            ));
+        }
         let start = Start {
             branch: board.branch.clone(),
             follows: choice.follows.clone(),
             base: base_name,
             named: board.backlog.branch_name.clone(),
             engine: settings.cast.description.clone(),
+            package: Some(crew.project.place.package.clone()),
             workers: settings.workers.unwrap_or(1),
             tasks: agenda.tasks.len(),
             max_attempts: settings.max_attempts(agenda.tasks.len()),

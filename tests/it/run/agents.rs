@@ -146,16 +146,18 @@ fn hostile_ids_and_titles_stay_text() {
     let stories =
         texts.map(|text| json!({"id": text, "title": text, "acceptanceCriteria": [text]}));
     let world = World::with_tasks(json!(stories), "test ! -e bad");
-    let output = world.run("touch bad", &["--max-retries", "0"]).exits(1);
-    assert!(!(output.stdout + &output.stderr).contains(['\u{1b}', '\u{7}']));
-    assert_eq!(branches(&world).len(), 2 + texts.len());
-
     let status = world.status();
     let tasks = status["tasks"].as_array().unwrap().iter();
     let ids: Vec<_> = tasks.map(|task| task["id"].as_str().unwrap()).collect();
     for id in &ids {
+        let only = format!("--task={id}");
+        let output = world
+            .run("touch bad", &[&only, "--max-retries", "0"])
+            .exits(1);
+        assert!(!(output.stdout + &output.stderr).contains(['\u{1b}', '\u{7}']));
         world.ralph(&["retry", "--", id]).exits(0);
     }
+    assert_eq!(branches(&world).len(), 2 + texts.len());
     world
         .run("rm bad; echo more >> file", &["--no-review"])
         .exits(0);

@@ -201,3 +201,60 @@ fn a_linked_worktree_and_a_detached_head_are_bases_like_any_other() {
     assert!(linked.join("A.txt").exists() && !world.repo.join("A.txt").exists());
     assert_eq!(world.git(&["-C", "../linked", "status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_named_branch_goes_on_after_a_squash_and_later_edits_with_no_conflict() {
+    let world = world(&["A"]);
+    world.run(WORKS, &["--branch", "feature"]).exits(0);
+    world.git(&["merge", "--squash", "feature"]);
+    world.commit("Squash");
+    world.write("A.txt", "mine\n");
+    add_task(&world, "B");
+    world.commit("Edit its work");
+    world.ralph(&["merge"]).exits(0).says("already");
+    world
+        .run(WORKS, &["--branch", "feature", "--merge"])
+        .exits(0);
+    assert_eq!(world.read("A.txt"), "mine\n");
+    assert_eq!(launches(&world), ["A", "B"]);
+}
+
+#[test]
+fn work_that_the_user_ticked_by_hand_can_still_be_merged() {
+    let world = world(&["A"]);
+    world.run(WORKS, &[]).exits(0);
+    edit_list(&world, |file| {
+        file["userStories"][0]["passes"] = true.into()
+    });
+    world.commit("Tick it");
+    world.ralph(&["merge"]).exits(0);
+    assert_eq!(world.read("A.txt"), "done\n");
+}
+
+#[test]
+fn git_alone_tells_what_has_landed_after_a_rename_or_a_lost_journal() {
+    let world = world(&["A", "B", "C"]);
+    world.run(WORKS, &["1"]).exits(3);
+    let branch = world.branch();
+    std::fs::remove_dir_all(world.repo.join(".git/ralph")).unwrap();
+    assert_eq!(world.states(), ["done", "pending", "pending"]);
+    world.run(WORKS, &["1"]).exits(3);
+
+    world.git(&["mv", "prd.json", "renamed.json"]);
+    world.commit("Rename the list");
+    world.run(WORKS, &["renamed.json", "--merge"]).exits(0);
+    assert_eq!(world.landed(&branch), ["A", "B", "C"]);
+    assert_eq!(launches(&world), ["A", "B", "C"]);
+    assert!(!world.repo.join("prd.json").exists());
+}
+
+#[test]
+fn a_run_says_when_it_does_not_follow_the_current_branch() {
+    let world = world(&["A", "B"]);
+    world.run(WORKS, &["1"]).exits(3);
+    world.git(&["switch", "-c", "side"]);
+    world
+        .run(WORKS, &[])
+        .exits(0)
+        .says("follows main as before");
+}

@@ -170,3 +170,28 @@ fn commits_are_the_users_and_signed_if_they_sign() {
     let commit = world.git(&["cat-file", "commit", &world.branch()]);
     assert!(commit.contains("\nauthor Test <local@example.com>") && commit.contains("\ngpgsig "));
 }
+
+#[test]
+fn a_file_that_the_user_withdraws_leaves_the_branch() {
+    let world = world(&["A", "B", "C"]);
+    world.write("CLAUDE.md", "Bad advice.\n");
+    world.write("draft.txt", "draft\n");
+    world.run(WORKS, &["1", "--include-dirty"]).exits(3);
+    for path in ["CLAUDE.md", "draft.txt"] {
+        fs::remove_file(world.repo.join(path)).unwrap();
+    }
+    let branch = world.branch();
+    world.run(WORKS, &["1"]).exits(3);
+    assert!(!has_file(&world, &branch, "CLAUDE.md") && has_file(&world, &branch, "draft.txt"));
+    world.run(WORKS, &["--include-dirty"]).exits(0);
+    assert!(!has_file(&world, &branch, "draft.txt"));
+}
+
+#[test]
+fn the_notes_never_replace_a_folder() {
+    let world = world(&["A"]);
+    world.write("progress.txt/kept", "");
+    world.commit("Take the name");
+    world.run(WORKS, &[]).exits(0);
+    assert!(has_file(&world, &world.branch(), "progress.txt/kept"));
+}

@@ -110,3 +110,44 @@ fn a_first_commit_that_the_user_makes_later_merges() {
     world.ralph(&["merge"]).exits(0);
     assert_eq!(world.read("A.txt"), "first\ndone\n");
 }
+
+#[test]
+fn the_user_may_go_on_editing_a_file_that_the_run_took() {
+    let world = world(&["A"]);
+    world.write("draft.txt", "first\n");
+    world.run(WORKS, &["--include-dirty"]).exits(0);
+    world.write("draft.txt", "second\n");
+    world.ralph(&["merge"]).exits(0);
+    assert_eq!(world.read("draft.txt"), "second\n");
+    assert_eq!(world.git(&["status", "--porcelain"]), " M draft.txt");
+}
+
+#[test]
+fn no_branch_moves_while_git_is_busy_with_it() {
+    let world = world(&["A"]);
+    world.git(&["switch", "-c", "side"]);
+    world.commit("Diverge");
+    world.git(&["switch", "main"]);
+    world.git(&["merge", "--no-ff", "--no-commit", "side"]);
+    for arguments in [&["--branch", "main"][..], &["--include-dirty"]] {
+        world
+            .run(WORKS, arguments)
+            .exits(2)
+            .says("middle of a merge");
+    }
+    world.git(&["commit", "-m", "Merge"]);
+    world.git(&["-c", "sequence.editor=echo break >", "rebase", "-i", "HEAD"]);
+    world
+        .run(WORKS, &["--branch", "main"])
+        .exits(2)
+        .says("rebase of main");
+    world.git(&["rebase", "--continue"]);
+    assert!(launches(&world).is_empty());
+
+    world.run(WORKS, &[]).exits(0);
+    world.write(".git/index.lock", "");
+    world
+        .ralph(&["merge"])
+        .exits(2)
+        .says("index.lock if none is running");
+}

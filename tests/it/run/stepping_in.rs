@@ -138,3 +138,15 @@ fn clean_frees_workspaces_and_nothing_else() {
     assert!(copies().is_empty());
     assert_eq!((branches(&world), world.status()), before);
 }
+
+#[test]
+fn approve_works_in_the_package_that_the_run_did() {
+    let world = world(&["Unused"]);
+    world.write("web/prd.json", &list(&["A"]));
+    world.commit("Plan");
+    world
+        .run("touch bad", &["-t", "web", "--max-retries", "0"])
+        .exits(1);
+    world.ralph(&["approve", "A"]).exits(0).says("test failed");
+    assert!(has_file(&world, &world.branch(), "web/progress.txt"));
+}
