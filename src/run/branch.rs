@@ -63,7 +63,22 @@ pub fn choose(
         if repo.current_branch()?.as_ref() == Some(name) {
             checkout::ensure_settled(repo)?;
         }
-        return Ok(choice(Board::read(repo, backlog, past, name)?));
+        // A retry is on record with the latest branch, and holds wherever the next run lands.
+        let last = past.latest_branch(&backlog);
+        let is_new = past.last_start_on(name).is_none() && last != *name;
+        let mut board = Board::read(repo, backlog, past, if is_new { &last } else { name })?;
+        let mut tasks = board.backlog.tasks.iter();
+        if !is_new {
+            return Ok(choice(board));
+        } else if !tasks.any(|task| board.history(&task.id).is_reopened) {
+            return Ok(choice(Board::read(repo, board.backlog, past, name)?));
+        }
+        board.branch.clone_from(name);
+        board.read_landings(repo)?;
+        return Ok(Choice {
+            follows: Some(last),
+            ..choice(board)
+        });
     }
     let own = past.last_start_for(&backlog, Some(PER_TASK));
     let last = own.or(past.starts().find(|start| start.branch != PER_TASK));

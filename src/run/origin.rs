@@ -8,8 +8,8 @@ use super::books::{Books, folder_of};
 use super::checkout;
 use super::past::Past;
 use super::project::Project;
-use crate::backlog::Backlog;
-use crate::git::{Commit, Edit, Oid, Repo};
+use crate::backlog::{Backlog, Mark};
+use crate::git::{Commit, Edit, Node, Oid, Repo};
 use crate::journal::Origin;
 use crate::text::{self, join_path};
 use crate::workspace::is_litter;
@@ -239,10 +239,18 @@ pub fn archive(
             .map(|commit| repo.commit(commit.as_str()));
         previous = start.named.clone().zip(landed.transpose()?.flatten());
     }
-    let committed = origin
-        .base
-        .clone()
-        .and_then(|base| Some((named_in(&base)?, base)));
+    let with_name = |commit: Commit| Some((named_in(&commit)?, commit));
+    let mut committed = origin.base.clone().and_then(with_name);
+    let is_untouched = backlog.tasks.iter().all(|task| task.mark != Mark::Done);
+    if let (None, Some((current, base))) = (&previous, &committed)
+        && current == name
+        && is_untouched
+    {
+        // The user has committed the new list already.
+        let change = repo.git(&["rev-list", "-1", base.id.as_str(), "--"]);
+        let change = change.args([format!(":(literal){}", books.label)]).text()?;
+        committed = repo.commit(&format!("{change}^"))?.and_then(with_name);
+    }
     let Some((old_name, old)) = previous
         .or(committed)
         .filter(|(old_name, _)| old_name != name)
@@ -250,11 +258,14 @@ pub fn archive(
         return Ok(Vec::new());
     };
     let stem = text::slug(old_name.strip_prefix("ralph/").unwrap_or(&old_name));
-    let folder = format!("archive/{}-{stem}", jiff::ZonedDateTime::now().date());
-    let folder = join_path(
+    let archive = join_path(
         folder_of(books.task_file.as_deref().unwrap_or_default()),
-        &folder,
+        "archive",
     );
+    if has_copy(repo, books, &origin.tree, &archive, &old.tree)? {
+        return Ok(Vec::new());
+    }
+    let folder = format!("{archive}/{}-{stem}", jiff::ZonedDateTime::now().date());
     let mut edits = Vec::new();
     for (path, node) in repo.edits_from(&old.tree, books.paths())? {
         edits.push((
@@ -271,4 +282,26 @@ pub fn archive(
         edits.push((path.clone(), None));
     }
     Ok(edits)
+}
+
+/// Whether a folder in `archive` has the task file of `old`, because the user archived it.
+fn has_copy(repo: &Repo, books: &Books, tree: &Oid, archive: &str, old: &Oid) -> Result<bool> {
+    let archive = repo.node(tree, archive)?.filter(Node::is_folder);
+    let (Some(archive), Some(path)) = (archive, &books.task_file) else {
+        return Ok(false);
+    };
+    let (list, name) = (
+        repo.node(old, path)?,
+        path.rsplit('/').next().unwrap_or(path),
+    );
+    for folder in repo
+        .listing(&archive.oid)?
+        .values()
+        .filter(|node| node.is_folder())
+    {
+        if list.is_some() && repo.node(&folder.oid, name)? == list {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

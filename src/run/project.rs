@@ -224,12 +224,7 @@ impl Project {
 
     /// The checks as the config has them, with no flag to change them.
     pub fn policy(&self) -> Policy {
-        Policy {
-            config: self.config.clone(),
-            no_tests: false,
-            no_lint: false,
-            review: self.config.verification.review,
-        }
+        Policy::of(self.config.clone())
     }
 
     /// What workspaces are made from.

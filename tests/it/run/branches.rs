@@ -258,3 +258,23 @@ fn a_run_says_when_it_does_not_follow_the_current_branch() {
         .exits(0)
         .says("follows main as before");
 }
+
+#[test]
+fn a_list_that_was_replaced_before_any_run_is_archived_once() {
+    for is_archived_by_hand in [false, true] {
+        let world = world(&["A"]);
+        edit_list(&world, |file| file["branchName"] = "login".into());
+        world.commit("Name the branch");
+        if is_archived_by_hand {
+            world.write("archive/old/prd.json", &world.read("prd.json"));
+        }
+        world.write("prd.json", &list(&["B"]));
+        edit_list(&world, |file| file["branchName"] = "search".into());
+        world.commit("Plan the next feature");
+        world.run(WORKS, &[]).exits(0);
+        let mut archived = files(&world, "search");
+        archived.retain(|path| path.starts_with("archive/"));
+        assert_eq!(archived.len(), 1, "{archived:?}");
+        assert!(world.show("search", &archived[0]).contains("Task A"));
+    }
+}

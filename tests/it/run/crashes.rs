@@ -71,7 +71,8 @@ fn with_trap(world: &World, command: &Command, signal: &str, call: usize) -> Com
         .args(["-c", r#"VICTIM=$$ exec "$@""#, "sh"])
         .arg(command.get_program())
         .args(command.get_args())
-        .stdout(Stdio::null());
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     trapped
 }
 

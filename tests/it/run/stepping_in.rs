@@ -150,3 +150,14 @@ fn approve_works_in_the_package_that_the_run_did() {
     world.ralph(&["approve", "A"]).exits(0).says("test failed");
     assert!(has_file(&world, &world.branch(), "web/progress.txt"));
 }
+
+#[test]
+fn a_retry_holds_on_a_branch_that_is_named_afterwards() {
+    let world = world(&["A"]);
+    world.run(WORKS, &["--merge"]).exits(0);
+    world.ralph(&["retry", "A"]).exits(0);
+    for _ in 0..2 {
+        world.run(WORKS, &["--branch", "rework"]).exits(0);
+    }
+    assert_eq!(world.landed("rework"), ["A", "A"]);
+}
