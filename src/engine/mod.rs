@@ -32,9 +32,9 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::process::{Cancel, Ending, Env, Job};
+use crate::sandbox::EngineNeeds;
 use cli::Cli;
 pub use fault::Fault;
-pub use needs::{EngineHome, EngineNeeds};
 pub use preflight::{LoggedOut, Payer, Preflight};
 pub use report::{CriterionAnswer, Report, Verdict};
 pub use step::Step;

@@ -6,32 +6,7 @@ use serde_json::Value;
 
 use super::environment::{self, value_of};
 use crate::process::Env;
-
-/// What a CLI needs inside a sandbox. Paths need not exist.
-#[derive(Clone, Debug, Default)]
-pub struct EngineNeeds {
-    /// The model's API and its login service, as hosts or URLs. They may be on loopback.
-    pub hosts: Vec<String>,
-    /// Its own tokens. A final `*` stands for any ending.
-    pub variables: Vec<String>,
-    /// Files and folders that it writes.
-    pub state: Vec<PathBuf>,
-    /// Settings, hooks and cloud credentials: readable, and never writable, even inside `state`.
-    pub settings: Vec<PathBuf>,
-    /// Login files, which it rewrites when it renews a token.
-    pub logins: Vec<PathBuf>,
-    pub home: Option<EngineHome>,
-    /// Whether its login is in the macOS Keychain.
-    pub keychain: bool,
-}
-
-/// A folder such as `~/.codex`, for which a writable stand-in will do.
-#[derive(Clone, Debug)]
-pub struct EngineHome {
-    /// The variable that moves the folder, such as `CODEX_HOME`.
-    pub variable: String,
-    pub path: PathBuf,
-}
+use crate::sandbox::{EngineHome, EngineNeeds};
 
 /// Collects one CLI's needs from the environment and the user's own settings. A project's files
 /// are never read, because an agent can write them.

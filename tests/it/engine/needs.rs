@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use ralph::engine::{self, Agent, EngineNeeds};
+use ralph::engine::{self, Agent};
 use ralph::process::Env;
+use ralph::sandbox::EngineNeeds;
 use tempfile::TempDir;
 
 /// The needs in a home folder that holds only `files`, with no variables but `variables`.
