@@ -26,6 +26,7 @@ const CACHES: &[&str] = &[
     ".turbo",
     "dist-newstyle",
     "obj",
+    "zig-cache",
 ];
 
 /// Each folder that set-up installs, and the one in it that is on a check's `PATH`.
@@ -124,7 +125,9 @@ fn is_cache(root: &Path, path: &Path) -> bool {
             || CACHES.contains(&&*name)
             || name.ends_with(".o")
             || (name.starts_with('.') && name.ends_with("cache"))
-            || root.join(path).join("CMakeCache.txt").exists())
+            || ["CMakeCache.txt", "build.ninja"]
+                .iter()
+                .any(|file| root.join(path).join(file).exists()))
 }
 
 fn commands_digest(install: &Path) -> String {
