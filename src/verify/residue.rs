@@ -4,15 +4,13 @@
 //! worth keeping. Any other could be a stale `dist`, a `conftest.py` or a stand-in for a tool.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::git::{Oid, Repo};
+use crate::git::Oid;
 use crate::process::Cancel;
 use crate::project::Setup;
 use crate::text;
@@ -52,7 +50,7 @@ pub fn set_up_clean(
         slot.root().to_owned(),
         slot.scratch().with_file_name("installed.json"),
     );
-    let mut untracked = untracked_in(source.repo, tree, &root)?;
+    let mut untracked = slot.strays(tree)?;
     let known = fs::read(&record).unwrap_or_default();
     if let Ok(installed) = serde_json::from_slice::<Installed>(&known) {
         for (folder, digest) in &installed.commands {
@@ -79,7 +77,7 @@ pub fn set_up_clean(
         // After a crash here, half an installation must not be taken for residue.
         remove(&record)?;
         outcome = slot.set_up(tree, setups, cancel);
-        untracked = untracked_in(source.repo, tree, &root)?;
+        untracked = slot.strays(tree)?;
     }
     let folders = setups
         .iter()
@@ -94,24 +92,6 @@ pub fn set_up_clean(
         write_atomically(&record, &installed)?;
     }
     outcome
-}
-
-/// The outermost files and folders below `root` that `tree` lacks.
-fn untracked_in(repo: &Repo, tree: &Oid, root: &Path) -> Result<BTreeSet<PathBuf>> {
-    let mut found = BTreeSet::new();
-    let mut folders = vec![(PathBuf::new(), tree.clone())];
-    while let Some((folder, oid)) = folders.pop() {
-        let entries = fs::read_dir(root.join(&folder)).into_iter().flatten();
-        let mut names: BTreeSet<_> = entries.flatten().map(|entry| entry.file_name()).collect();
-        for (name, node) in repo.listing(&oid)?.iter() {
-            let name = OsStr::from_bytes(name);
-            if names.remove(name) && node.is_folder() {
-                folders.push((folder.join(name), node.oid.clone()));
-            }
-        }
-        found.extend(names.into_iter().map(|name| folder.join(name)));
-    }
-    Ok(found)
 }
 
 fn is_cache(root: &Path, path: &Path) -> bool {

@@ -237,6 +237,11 @@ impl<'a> Slot<'a> {
         )
     }
 
+    /// The outermost files and folders that `tree` lacks, ignored or not.
+    pub fn strays(&self, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
+        self.view.strays(self.source.repo, tree)
+    }
+
     /// Stores the slot's files as a tree in the project's repository.
     pub fn snapshot(&self) -> Result<Oid> {
         if self.view.is_whole() {

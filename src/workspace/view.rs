@@ -50,11 +50,9 @@ impl View {
     /// Removes what is neither in `tree`, ignored, build output nor in `kept`.
     /// The view must have been reset to `tree`.
     pub fn clean(&self, repo: &Repo, tree: &Oid, kept: &BTreeSet<PathBuf>) -> Result<()> {
-        let mut strays = Vec::new();
-        self.find_strays(repo, tree, Path::new(""), &mut strays)?;
         let is_spared = |path: &Path| kept.contains(path) || litter::is_in_output(&self.root, path);
         let mut needs_git = false;
-        for path in strays {
+        for path in self.strays(repo, tree)? {
             // Git never lists these, and the next agent's git would obey their config and hooks.
             if path.ends_with(".git") {
                 remove(&self.root.join(path))?;
@@ -84,27 +82,25 @@ impl View {
         Ok(())
     }
 
-    /// Collects what `folder` holds beyond its `tree`, without looking into untracked folders.
-    fn find_strays(
-        &self,
-        repo: &Repo,
-        tree: &Oid,
-        folder: &Path,
-        strays: &mut Vec<PathBuf>,
-    ) -> Result<()> {
-        let listing = repo.listing(tree)?;
-        for entry in fs::read_dir(self.root.join(folder))? {
-            let entry = entry?;
-            let name = entry.file_name();
-            match listing.get(name.as_bytes()) {
-                Some(node) if !node.is_folder() => {}
-                Some(node) if entry.file_type()?.is_dir() => {
-                    self.find_strays(repo, &node.oid, &folder.join(name), strays)?;
+    /// The outermost files and folders that `tree` lacks, ignored or not.
+    pub fn strays(&self, repo: &Repo, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
+        let mut strays = BTreeSet::new();
+        let mut folders = vec![(PathBuf::new(), tree.clone())];
+        while let Some((folder, tree)) = folders.pop() {
+            let listing = repo.listing(&tree)?;
+            for entry in fs::read_dir(self.root.join(&folder))? {
+                let entry = entry?;
+                let name = entry.file_name();
+                match listing.get(name.as_bytes()) {
+                    Some(node) if !node.is_folder() => {}
+                    Some(node) if entry.file_type()?.is_dir() => {
+                        folders.push((folder.join(name), node.oid.clone()));
+                    }
+                    _ => drop(strays.insert(folder.join(name))),
                 }
-                _ => strays.push(folder.join(name)),
             }
         }
-        Ok(())
+        Ok(strays)
     }
 
     /// Whether the folder and the index are still there.
