@@ -14,6 +14,7 @@ mod report;
 mod retry;
 mod rounds;
 mod run;
+mod security_audit;
 mod shared;
 mod status;
 mod switch;
@@ -71,6 +72,8 @@ enum Command {
     Merge(merge::Args),
     /// Run the checks on the checkout, or again on past commits
     Verify(verify::Args),
+    /// Scan the checkout for secrets, dangerous code and vulnerable packages
+    SecurityAudit(security_audit::Args),
     /// Work with task files
     Prd(prd::Args),
     /// Free the disk space of this project's workspaces
@@ -93,6 +96,7 @@ pub fn main() -> ExitCode {
         Command::Reject(args) => reject::run(args),
         Command::Merge(args) => merge::run(&args),
         Command::Verify(args) => verify::run(&args),
+        Command::SecurityAudit(args) => security_audit::run(&args),
         Command::Prd(args) => prd::run(&args),
         Command::Clean(args) => clean::run(&args),
     };

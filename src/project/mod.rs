@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use config::{
     Config, CustomGate, EngineConfig, Verification, VisualConfig, WorkspaceConfig, built_in_gate,
 };
-pub use config::{HostPattern, SecurityConfig, SecurityMode};
+pub use config::{HostPattern, SarifScanner, ScanConfig, SecurityConfig, SecurityMode};
 pub use environment::{environment, environment_over};
 pub use files::{Entry, Files, Folder};
 pub use recipe::recipe;

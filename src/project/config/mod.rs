@@ -1,6 +1,7 @@
 //! `.ralph/config.json`. The doc comments on its fields become the published schema.
 
 mod mistakes;
+mod scan;
 mod security;
 
 use std::io::ErrorKind;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use super::GateKind;
 
+pub use scan::{SarifScanner, ScanConfig};
 pub use security::{HostPattern, SecurityConfig, SecurityMode};
 
 /// Settings for Ralph. Every key is optional, and command-line flags override them.

@@ -37,6 +37,8 @@ pub struct SecurityConfig {
     /// Regular expressions for commands that wait for your approval.
     #[serde(deserialize_with = "expressions")]
     pub require_approval: Vec<String>,
+    /// The scanners of gate 4.
+    pub scan: super::ScanConfig,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
