@@ -99,7 +99,13 @@ fn used_in_tmp(
     ];
     let search_path = variables.get(&OsString::from("PATH")).into_iter();
     paths.extend(search_path.flat_map(std::env::split_paths));
-    paths.extend(existing(&paths));
+    let in_tmp = paths.iter().filter(|path| path.starts_with("/tmp"));
+    let entries = in_tmp.filter_map(|path| path.read_dir().ok()).flatten();
+    let links = entries
+        .flatten()
+        .filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+    let links: Vec<_> = links.map(|link| link.path()).collect();
+    paths.extend(links);
     for text in job.argv.iter().chain(variables.values()) {
         let text = text.to_string_lossy();
         for (start, _) in text.match_indices("/tmp/") {
@@ -108,6 +114,7 @@ fn used_in_tmp(
             paths.extend([word, &text[start..]].map(PathBuf::from));
         }
     }
+    paths.extend(existing(&paths));
     let entry = |path: &PathBuf| {
         let name = path.strip_prefix("/tmp").ok()?.iter().next()?;
         (name != "..").then(|| Path::new("/tmp").join(name))

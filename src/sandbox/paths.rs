@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 /// Those of `paths` that exist, with links resolved, parents before their children.
 pub fn existing<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
-    let real = paths.into_iter().filter_map(|it| it.canonicalize().ok());
+    // Most do not exist, and resolving takes a system call for each name in a path.
+    let present = paths.into_iter().filter(|path| path.exists());
+    let real = present.filter_map(|path| path.canonicalize().ok());
     let mut real: Vec<_> = real.collect();
     real.sort();
     real.dedup();

@@ -170,3 +170,18 @@ fn ralph_and_a_confined_browser_reach_a_served_app(rig: Rig) {
     });
     assert!(TcpStream::connect("localhost:3000").is_err());
 }
+
+under_each_backend!(a_toolchain_works_wherever_it_is_installed, root);
+fn a_toolchain_works_wherever_it_is_installed(mut rig: Rig) {
+    // Two private folders, as for a link that an installer puts on PATH.
+    let [bin, installation] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let tool = installation.path().join("tool");
+    fs::write(&tool, "#!/bin/sh\necho $1").unwrap();
+    fs::set_permissions(&tool, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    std::os::unix::fs::symlink(tool, bin.path().join("tool")).unwrap();
+    rig.set("PATH", &format!("{}:/usr/bin", bin.path().display()));
+    assert_eq!(
+        rig.run(rig.access(Kind::Check), "env tool works"),
+        "works\n"
+    );
+}
