@@ -51,7 +51,7 @@ def connect_unix(path: Path) -> None:
 
 
 def send(family: int, address: object) -> None:
-    socket.socket(family, socket.SOCK_DGRAM).sendto(b"x", address)  # type: ignore[arg-type]
+    socket.socket(family, socket.SOCK_DGRAM).sendto(b"x", address)  # type: ignore[call-overload]
 
 
 for name in os.environ["UNREADABLE"].split():
