@@ -12,6 +12,7 @@ pub mod project;
 pub mod report;
 pub mod run;
 pub mod sandbox;
+pub mod scaffold;
 pub mod scan;
 pub mod text;
 pub mod verify;

@@ -3,8 +3,10 @@
 //! A format turns text into drafts, each with the edits that tick it. `resolve` then gives the
 //! drafts ids and a graph. `docs/task-files.md` has the reading rules.
 
+mod advice;
 mod discover;
 mod draft;
+mod editing;
 mod formats;
 mod graph;
 mod recognise;
@@ -21,10 +23,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
+pub use advice::{Advice, Concern, advise};
 pub use discover::discover;
+pub use editing::{NewTask, TaskFile};
 pub use graph::Graph;
 pub use resolve::slug_of;
 pub use task::{Identity, Mark, Task};
+pub use words::all_of;
 
 use source::{Patch, Source};
 

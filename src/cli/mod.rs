@@ -5,6 +5,8 @@ mod approve;
 mod clean;
 mod demo;
 mod detach;
+mod fix;
+mod init;
 mod logs;
 mod merge;
 mod options;
@@ -46,6 +48,10 @@ struct Cli {
 enum Command {
     /// Watch the whole loop on a sample project, with no account or set-up
     Demo(demo::Args),
+    /// Start a project: a working app with its checks and a task file
+    Init(init::Args),
+    /// Adopt an existing project, and turn what is broken in it into tasks
+    Fix(fix::Args),
     /// Work through the tasks
     Run(Box<run::Args>),
     /// Repeat one free-form prompt, with a fresh agent for each round
@@ -75,6 +81,7 @@ enum Command {
     /// Scan the checkout for secrets, dangerous code and vulnerable packages
     SecurityAudit(security_audit::Args),
     /// Work with task files
+    /// Write tasks, or check a task file
     Prd(prd::Args),
     /// Free the disk space of this project's workspaces
     Clean(clean::Args),
@@ -83,6 +90,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Demo(args) => demo::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Fix(args) => fix::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Loop(args) => rounds::run(&args),
         Command::Status(args) => status::run(&args),

@@ -24,7 +24,7 @@ pub struct Options {
     is_detached: bool,
     /// Show the order, the checks, the engine and the first brief, and change nothing
     #[arg(long, conflicts_with = "json")]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Show every step that agents take
     #[arg(long, short)]
     verbose: bool,

@@ -53,6 +53,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(outcome);
     }
     let (mut project, backlog) = match words {
+        None if !args.options.dry_run && super::prd::bootstrap(&target)? => {
+            return Ok(Outcome::Stopped);
+        }
         None => target.open()?,
         Some(words) => {
             let project = target.project(target.required_repo()?, &target.dir()?)?;

@@ -54,6 +54,8 @@ pub fn environment_over(
     for (name, value) in UNATTENDED {
         set(name, Some(value.into()));
     }
+    // Some tasks are proved by `ralph fix confirm`, and Ralph need not be on `PATH`.
+    set("RALPH_PROGRAM", env::current_exe().ok().map(Into::into));
     if workspace != place.checkout {
         for name in SHARED_OUTPUT {
             set(name, None);

@@ -16,7 +16,7 @@ pub use dossier::{Attempt, Concern, Criterion, Dossier, Report};
 pub use live::{Display, Style};
 pub use log::{Log, TaskFilter};
 pub use narration::{Line, narrate};
-pub use preview::preview;
+pub use preview::{checks, preview};
 pub use status::{Status, TaskStatus};
 pub use summary::summary;
 

@@ -2,8 +2,10 @@
 
 use super::narration::destination;
 use super::status::Status;
+use crate::project::Recipe;
 use crate::run::{Preview, Settings};
 use crate::text::{self, count};
+use crate::verify::Policy;
 
 pub fn preview(preview: &Preview, settings: &Settings) -> String {
     let tasks = &preview.board.backlog.tasks;
@@ -34,27 +36,7 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
             .iter()
             .map(|setup| format!("Set-up: {}", text::headline(&setup.command, 120))),
     );
-    lines.push(
-        if preview.recipe.gates.is_empty() {
-            "Checks: none yet"
-        } else {
-            "Checks:"
-        }
-        .into(),
-    );
-    for gate in &preview.recipe.gates {
-        let place = if gate.dir.is_empty() {
-            String::new()
-        } else {
-            format!(" in {}", gate.dir)
-        };
-        let skipped = settings.policy.reason_to_skip(&gate.name, Some(gate.kind));
-        let skipped = skipped.map_or(String::new(), |reason| format!("; skipped by {reason}"));
-        lines.push(format!(
-            "  {}: `{}`{place} (from {}{skipped})",
-            gate.name, gate.command, gate.origin
-        ));
-    }
+    lines.extend(checks(&preview.recipe, &settings.policy));
     if !preview.left_out.is_empty() {
         lines.push(format!(
             "Uncommitted, and left out without --include-dirty: {}",
@@ -106,4 +88,31 @@ fn abridged(path: &[&str]) -> String {
         ),
         _ => path.join(" → "),
     }
+}
+
+/// Each gate, with its command and where that came from.
+pub fn checks(recipe: &Recipe, policy: &Policy) -> Vec<String> {
+    let mut lines = Vec::new();
+    lines.push(
+        if recipe.gates.is_empty() {
+            "Checks: none yet"
+        } else {
+            "Checks:"
+        }
+        .into(),
+    );
+    for gate in &recipe.gates {
+        let place = if gate.dir.is_empty() {
+            String::new()
+        } else {
+            format!(" in {}", gate.dir)
+        };
+        let skipped = policy.reason_to_skip(&gate.name, Some(gate.kind));
+        let skipped = skipped.map_or(String::new(), |reason| format!("; skipped by {reason}"));
+        lines.push(format!(
+            "  {}: `{}`{place} (from {}{skipped})",
+            gate.name, gate.command, gate.origin
+        ));
+    }
+    lines
 }

@@ -114,8 +114,10 @@ impl Target {
         match last {
             Some(last) => load(&last),
             None => bail!(
-                "found no task file in {}\nhelp: write a prd.json, or a PRD.md with lines such as \
-                 \"- [ ] Add a login page\", or name yours with --prd FILE",
+                "found no task file in {}\nhelp: write one with `ralph prd`, or with `ralph fix \
+                 --analyze` from what is broken; `PRD_BOOTSTRAP=1 ralph run` writes an example\n\
+                 help: or name yours with --prd FILE; a PRD.md with lines such as \"- [ ] Add a \
+                 login page\" will do",
                 start.display()
             ),
         }

@@ -11,6 +11,7 @@ mod project;
 
 mod run;
 mod sandbox;
+mod scaffold;
 mod scan;
 mod slots;
 mod support;

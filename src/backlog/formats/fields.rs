@@ -10,10 +10,10 @@ use crate::backlog::{Task, words};
 
 // Names are folded, and each list is in order of preference.
 pub const IDS: &[&str] = &["id", "taskid", "storyid", "featureid"];
-const TITLES: &[&str] = &[
+pub const TITLES: &[&str] = &[
     "title", "name", "task", "summary", "subject", "feature", "story",
 ];
-const DESCRIPTIONS: &[&str] = &["description", "desc", "text", "content", "prompt", "body"];
+pub const DESCRIPTIONS: &[&str] = &["description", "desc", "text", "content", "prompt", "body"];
 pub const CRITERIA: &[&str] = &[
     "acceptancecriteria",
     "acceptance",

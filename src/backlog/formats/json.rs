@@ -8,13 +8,15 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 
 use super::tree::{Entry, Node, Style, Value};
-use super::{Format, records};
+use super::{Format, records, writing};
 use crate::backlog::source::Source;
 
 pub const FORMAT: Format = Format {
     extensions: &["json", "jsonc", "jsonl"],
     resembles,
     read: |source| records::read(source, &parse(source, source.unfenced())?),
+    change: |source, change| writing::change(source, &parse(source, source.unfenced())?, change),
+    empty: "{\n  \"userStories\": []\n}\n",
     help: r#"list tasks as {"userStories": [{"id": "US-001", "title": "…", "passes": false}]}"#,
 };
 

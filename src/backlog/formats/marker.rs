@@ -181,7 +181,7 @@ impl<'n> Habits<'n> {
     }
 
     /// Adds an entry, laid out like the last one.
-    fn append(&self, record: &Node, style: Style, key: &str, value: &str) -> Option<Edit> {
+    pub fn append(&self, record: &Node, style: Style, key: &str, value: &str) -> Option<Edit> {
         let text = &*self.source.text;
         let last = record.entries().last()?;
         let end = text[..last.node.span.end].trim_end().len();

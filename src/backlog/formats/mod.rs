@@ -6,13 +6,15 @@ mod markdown;
 mod marker;
 mod records;
 mod tree;
+mod writing;
 mod yaml;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::draft::Listing;
+use super::draft::{Edit, Listing};
+use super::editing::Change;
 use super::source::Source;
 
 const FORMATS: &[Format] = &[json::FORMAT, yaml::FORMAT, markdown::FORMAT];
@@ -22,6 +24,9 @@ pub struct Format {
     /// Whether a file with some other extension is in this format.
     resembles: fn(&str) -> bool,
     read: fn(&Source) -> Result<Listing>,
+    pub change: fn(&Source, &Change) -> Result<Vec<Edit>>,
+    /// A new file, before its first task.
+    pub empty: &'static str,
     /// How to write a task, for a file that has none.
     help: &'static str,
 }
@@ -33,14 +38,18 @@ pub fn by_extension(path: &Path) -> Option<&'static Format> {
         .find(|format| format.extensions.contains(&extension.as_str()))
 }
 
-pub fn read(source: &Source) -> Result<Listing> {
-    let format = by_extension(source.path)
+pub fn of(source: &Source) -> &'static Format {
+    by_extension(source.path)
         .or_else(|| {
             FORMATS
                 .iter()
                 .find(|format| (format.resembles)(&source.text))
         })
-        .unwrap_or(&markdown::FORMAT);
+        .unwrap_or(&markdown::FORMAT)
+}
+
+pub fn read(source: &Source) -> Result<Listing> {
+    let format = of(source);
     let listing = (format.read)(source)?;
     if listing.drafts.is_empty() {
         return Err(source.no_tasks(format.help));

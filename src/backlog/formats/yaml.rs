@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{
 };
 
 use super::tree::{Entry, Node, Style, Value};
-use super::{Format, records};
+use super::{Format, records, writing};
 use crate::backlog::draft::Listing;
 use crate::backlog::source::Source;
 
@@ -19,6 +19,8 @@ pub const FORMAT: Format = Format {
         text.lines().any(|line| line.trim_end() == "tasks:") && !text.contains("- [ ]")
     },
     read,
+    change: |source, change| writing::change(source, &parse(source)?.0, change),
+    empty: "tasks:\n",
     help: "list tasks under `tasks:`, each as `- title: …`",
 };
 
@@ -26,6 +28,14 @@ const SYNTAX_HELP: &str = "indent with plain spaces (no tabs or non-breaking spa
     and quote text that holds `: ` or starts with a symbol";
 
 fn read(source: &Source) -> Result<Listing> {
+    let (roots, shared) = parse(source)?;
+    let listing = records::read(source, &roots)?;
+    refuse_shared_ticks(source, &listing, shared)?;
+    Ok(listing)
+}
+
+/// The documents, and the anchored values that aliases refer to.
+pub fn parse<'a>(source: &'a Source) -> Result<(Vec<Node<'a>>, Vec<Range<usize>>)> {
     let mut options = granit_parser::Options::default();
     options.set_emit_comments(false);
     let span = source.unfenced();
@@ -41,9 +51,7 @@ fn read(source: &Source) -> Result<Listing> {
     while let Some(root) = parser.node(0)? {
         roots.push(root);
     }
-    let listing = records::read(source, &roots)?;
-    refuse_shared_ticks(source, &listing, parser.shared)?;
-    Ok(listing)
+    Ok((roots, parser.shared))
 }
 
 /// A tick inside an anchor would also tick every task that refers to it.

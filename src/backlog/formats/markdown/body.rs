@@ -177,7 +177,7 @@ fn proof(label: &Label, line: &Line, after: &[Line]) -> Option<(Vec<String>, usi
 }
 
 /// Whether `item` is a bullet of the list that `head` introduces, and no field of its own.
-fn is_listed_under(head: &Line, item: &Line) -> bool {
+pub fn is_listed_under(head: &Line, item: &Line) -> bool {
     item.kind == Kind::Item
         && item.checkbox.is_none()
         && item.indent >= head.indent + usize::from(head.kind == Kind::Item)

@@ -108,7 +108,7 @@ fn is_generic(heading: &str) -> bool {
 }
 
 /// How many of the lines after an item belong to it.
-fn nested_count(item: &Line, after: &[Line]) -> usize {
+pub fn nested_count(item: &Line, after: &[Line]) -> usize {
     let mut in_code = false;
     let nested = after.iter().take_while(|line| {
         let is_unindented_wrap = line.kind == Kind::Prose && !line.follows_gap && !in_code;

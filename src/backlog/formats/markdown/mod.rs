@@ -6,6 +6,7 @@ mod fenced;
 mod ids;
 mod outline;
 mod stories;
+mod writing;
 
 use anyhow::Result;
 
@@ -18,6 +19,8 @@ pub const FORMAT: Format = Format {
     extensions: &["md", "markdown"],
     resembles: |_| true,
     read,
+    change: writing::change,
+    empty: "# Tasks\n",
     help: "write each task as `- [ ] Do this`, or under a heading such as `### US-001: Title`",
 };
 

@@ -1,0 +1,6 @@
+//! `ralph init`, `ralph fix` and `ralph prd`.
+
+mod fix;
+mod init;
+mod prd;
+mod writing;
