@@ -14,6 +14,7 @@ pub mod run;
 pub mod sandbox;
 pub mod scaffold;
 pub mod scan;
+pub mod skills;
 pub mod text;
 pub mod verify;
 pub mod workspace;

@@ -18,6 +18,7 @@ mod rounds;
 mod run;
 mod security_audit;
 mod shared;
+mod skill;
 mod status;
 mod switch;
 mod verify;
@@ -83,6 +84,8 @@ enum Command {
     /// Work with task files
     /// Write tasks, or check a task file
     Prd(prd::Args),
+    /// List, run and write skills: tools for you, agents and gates
+    Skill(skill::Args),
     /// Free the disk space of this project's workspaces
     Clean(clean::Args),
 }
@@ -107,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => verify::run(&args),
         Command::SecurityAudit(args) => security_audit::run(&args),
         Command::Prd(args) => prd::run(&args),
+        Command::Skill(args) => skill::run(&args),
         Command::Clean(args) => clean::run(&args),
     };
     let outcome = result.unwrap_or_else(|error| {

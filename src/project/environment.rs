@@ -71,6 +71,7 @@ pub fn environment_over(
         }
     }
     set("RALPH_CHECKOUT", Some(place.checkout.clone().into()));
+    set("RALPH_WORKSPACE", Some(workspace.into()));
     set(python::SETUP_VARIABLE, Some(python::SETUP_PROGRAM.into()));
 
     let moved = |path: PathBuf| in_workspace(&path, workspace, place).unwrap_or(path);

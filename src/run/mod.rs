@@ -57,7 +57,7 @@ pub use merge::{Refusal, merge};
 pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};
-pub use project::{Project, Target, source_name};
+pub use project::{Project, Target, is_package, source_name};
 pub use rounds::Rounds;
 pub use schedule::{State, prerequisites, ready};
 pub use words::single_task;

@@ -183,7 +183,7 @@ impl Target {
     }
 }
 
-fn is_package(dir: &Path) -> bool {
+pub fn is_package(dir: &Path) -> bool {
     // Task files are often kept with the docs, whose site builder has a manifest of its own.
     let is_docs = dir.ends_with("docs") || dir.ends_with("doc");
     dir.join(Config::PATH).is_file()

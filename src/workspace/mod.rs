@@ -26,6 +26,7 @@ pub use litter::is_litter;
 pub use pool::{Lease, Pool};
 pub use setup::SetupFailed;
 pub use slot::Slot;
+pub use view::View;
 
 const OCCUPANT: &str = "occupant.json";
 

@@ -13,6 +13,7 @@ mod run;
 mod sandbox;
 mod scaffold;
 mod scan;
+mod skills;
 mod slots;
 mod support;
 mod verdicts;

@@ -3,6 +3,7 @@
 mod mistakes;
 mod scan;
 mod security;
+mod skills;
 
 use std::io::ErrorKind;
 use std::path::{Component, Path};
@@ -19,6 +20,7 @@ use super::GateKind;
 
 pub use scan::{SarifScanner, ScanConfig};
 pub use security::{HostPattern, SecurityConfig, SecurityMode};
+pub use skills::SkillsConfig;
 
 /// Settings for Ralph. Every key is optional, and command-line flags override them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -33,6 +35,8 @@ pub struct Config {
     pub security: SecurityConfig,
     /// How the copies of the project that agents and checks use are prepared.
     pub workspace: WorkspaceConfig,
+    /// Which skills can be run, and are offered to agents.
+    pub skills: SkillsConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -1,0 +1,193 @@
+//! Where a skill was called: in the user's checkout, an agent's workspace or a check's.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context as _, Result};
+use tempfile::TempDir;
+
+use crate::git::{Git, Oid, Repo};
+use crate::process::Cancel;
+use crate::project::{self, Config, Folder, Place, Recipe};
+use crate::run::{Project, Target};
+use crate::scan;
+use crate::workspace::View;
+
+pub struct Context {
+    /// The top folder of the files that the skill is about.
+    pub root: PathBuf,
+    /// The user's checkout, which differs from `root` in a workspace, and the package.
+    pub place: Place,
+    /// Always the user's, whatever a workspace holds.
+    pub config: Config,
+    pub cancel: Cancel,
+    setting: Setting,
+    scratch: OnceCell<TempDir>,
+}
+
+enum Setting {
+    Checkout(Box<Project>),
+    /// A folder outside any repository.
+    Loose,
+    /// An agent's workspace, which has a repository of its own.
+    Agent(Repo),
+    /// A check's workspace. A repository is made for it, elsewhere, when one is needed.
+    Check(OnceCell<Repo>),
+}
+
+impl Context {
+    /// `dir` is the project or a package of it; without it, the one around the current folder.
+    pub fn open(dir: Option<PathBuf>, cancel: Cancel) -> Result<Context> {
+        let target = Target {
+            dir,
+            ..Target::default()
+        };
+        let dir = target.dir()?;
+        let (root, place, config, setting) = if let Some((root, checkout)) = workspace_of(&dir) {
+            let mut folders = dir.strip_prefix(&root)?.ancestors();
+            let package = folders.find(|it| crate::run::is_package(&root.join(it)));
+            let package = package.unwrap_or("".as_ref());
+            let config = match Config::load(&checkout.join(package))? {
+                Some(config) => config,
+                None => Config::load(&checkout)?.unwrap_or_default(),
+            };
+            let setting = match root.join(".git").exists() {
+                true => Setting::Agent(target.required_repo()?),
+                false => Setting::Check(OnceCell::new()),
+            };
+            let package = package.to_string_lossy().into();
+            (root, Place { checkout, package }, config, setting)
+        } else if let Some(repo) = target.repo()? {
+            let project = Box::new(target.project(repo, &dir)?);
+            let (place, config) = (project.place.clone(), project.config.clone());
+            let root = place.checkout.clone();
+            (root, place, config, Setting::Checkout(project))
+        } else {
+            let place = Place {
+                checkout: dir.clone(),
+                package: String::new(),
+            };
+            let config = Config::load(&dir)?.unwrap_or_default();
+            (dir, place, config, Setting::Loose)
+        };
+        Ok(Context {
+            root,
+            place,
+            config,
+            cancel,
+            setting,
+            scratch: OnceCell::new(),
+        })
+    }
+
+    /// The package's folder.
+    pub fn dir(&self) -> PathBuf {
+        self.root.join(&self.place.package).components().collect()
+    }
+
+    /// The user's project. A workspace cannot reach its git directory, journal or slots.
+    pub fn project(&self) -> Option<&Project> {
+        match &self.setting {
+            Setting::Checkout(project) => Some(project),
+            _ => None,
+        }
+    }
+
+    /// Whether this process is itself an agent's or a check's, and so is confined already.
+    pub fn is_in_workspace(&self) -> bool {
+        matches!(self.setting, Setting::Agent(_) | Setting::Check(_))
+    }
+
+    /// The checks and set-up commands of the files as they are now.
+    pub fn recipe(&self) -> Recipe {
+        project::recipe(&Folder(self.root.clone()), &self.place, &self.config)
+    }
+
+    /// A private folder that lasts as long as the context.
+    pub fn scratch(&self) -> Result<&Path> {
+        let make = || {
+            TempDir::with_prefix("ralph-skill-")
+                .context("cannot make a scratch folder\nhelp: set TMPDIR to a folder that you own")
+        };
+        Ok(once(&self.scratch, make)?.path())
+    }
+
+    /// A repository that holds [`Context::tree`] and [`Context::base`]. In a check's workspace it
+    /// has only objects: no commits, branches or checkout.
+    pub fn repo(&self) -> Result<&Repo> {
+        match &self.setting {
+            Setting::Checkout(project) => Ok(&project.repo),
+            Setting::Agent(repo) => Ok(repo),
+            Setting::Check(repo) => once(repo, || self.borrow_objects()),
+            Setting::Loose => anyhow::bail!(
+                "{} is not in a git repository\nhelp: run `git init` there",
+                self.root.display()
+            ),
+        }
+    }
+
+    /// The files as they are now, without what git ignores.
+    pub fn tree(&self) -> Result<Oid> {
+        let repo = self.repo()?;
+        if !matches!(self.setting, Setting::Check(_)) {
+            return scan::working_tree(repo);
+        }
+        let base = self.base(None)?;
+        repo.git(&["read-tree", base.as_str()]).bytes()?;
+        let view = View {
+            git_dir: repo.git_dir.clone(),
+            index: repo.git_dir.join("index"),
+            root: self.root.clone(),
+        };
+        view.snapshot(&BTreeSet::new())
+    }
+
+    /// The tree that the change builds on: where `HEAD` left `named` or the default branch, or in
+    /// a workspace, the tree that its task began with.
+    pub fn base(&self, named: Option<&str>) -> Result<Oid> {
+        let is_check = matches!(self.setting, Setting::Check(_));
+        if is_check || (self.is_in_workspace() && named.is_none() && base_tree().is_ok()) {
+            return base_tree();
+        }
+        let repo = self.repo()?;
+        let base = scan::comparison_base(repo, named)?;
+        base.map_or_else(|| repo.empty_tree(), |base| Ok(base.tree))
+    }
+
+    fn borrow_objects(&self) -> Result<Repo> {
+        let objects = env::var("RALPH_OBJECTS").context(NO_BASE)?;
+        let format = match base_tree()?.as_str().len() {
+            64 => "--object-format=sha256",
+            _ => "--object-format=sha1",
+        };
+        let dir = self.scratch()?.join("repository");
+        fs::create_dir(&dir)?;
+        Git::new(&dir, &["init", "--quiet", "--template=", format]).bytes()?;
+        fs::write(dir.join(".git/objects/info/alternates"), objects)?;
+        Repo::find(&dir)?.context("the scratch repository has vanished")
+    }
+}
+
+const NO_BASE: &str = "this workspace has no base to compare with\n\
+    help: run the skill as a custom gate, or in your checkout";
+
+fn base_tree() -> Result<Oid> {
+    Ok(Oid::new(&env::var("RALPH_BASE_TREE").context(NO_BASE)?))
+}
+
+/// The workspace that holds `dir`, and the checkout that it is a copy of.
+fn workspace_of(dir: &Path) -> Option<(PathBuf, PathBuf)> {
+    let checkout = PathBuf::from(env::var_os("RALPH_CHECKOUT")?);
+    let root = fs::canonicalize(env::var_os("RALPH_WORKSPACE")?).ok()?;
+    (root != checkout && dir.starts_with(&root)).then_some((root, checkout))
+}
+
+fn once<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(value) = cell.get() {
+        return Ok(value);
+    }
+    let value = make()?;
+    Ok(cell.get_or_init(|| value))
+}
