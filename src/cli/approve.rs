@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::report::{Display, Style, say};
@@ -13,10 +14,13 @@ pub struct Args {
     task: String,
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    security: SecurityArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (project, backlog) = args.place.last_run().open()?;
+    let (mut project, backlog) = args.place.last_run().open()?;
+    args.security.settle(&mut project)?;
     let mut display = Display::new(Style::Normal);
     let branch = run::approve(
         &project,
@@ -26,9 +30,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
         &mut |record| display.show(record),
     )?;
     display.close();
+    let Some(branch) = branch else {
+        say("Approved. The run that is under way lands it.");
+        return Ok(Outcome::Done);
+    };
     let place = args.place.typed();
     say(format!(
-        "It is on {branch}, and its commit records the override.\n\
+        "It is on {branch}.\n\
          Next: `ralph run{place}` takes up what waited for it, or `ralph merge{place}` brings it into your branch"
     ));
     Ok(Outcome::Done)

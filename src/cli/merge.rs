@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::report::say;
@@ -13,10 +14,13 @@ pub struct Args {
     branch: Option<String>,
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    security: SecurityArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let (project, backlog) = args.place.last_run().open()?;
+    let (mut project, backlog) = args.place.last_run().open()?;
+    args.security.settle(&mut project)?;
     announce(&run::merge(
         &project,
         backlog,

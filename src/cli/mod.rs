@@ -16,6 +16,7 @@ mod report;
 mod retry;
 mod rounds;
 mod run;
+mod security;
 mod security_audit;
 mod shared;
 mod skill;

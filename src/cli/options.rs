@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::agent::{AgentArgs, BudgetArgs};
 use super::detach;
+use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals, confirm};
 use crate::backlog::Backlog;
 use crate::git::Git;
@@ -71,6 +72,8 @@ pub struct Options {
     agent: AgentArgs,
     #[command(flatten)]
     budget: BudgetArgs,
+    #[command(flatten)]
+    security: SecurityArgs,
 }
 
 impl Options {
@@ -95,6 +98,10 @@ impl Options {
 
     /// The settings of a serial run through all tasks, with no fixes.
     pub fn settings(&self, project: &mut Project, backlog: &Backlog) -> Result<Settings> {
+        match self.dry_run {
+            true => self.security.preview(project),
+            false => self.security.settle(project)?,
+        }
         let mut wishes = self.agent.overrule(&mut project.config)?;
         if self.review_engine.is_some() && self.review_engine != wishes.review_engine {
             (wishes.review_engine, wishes.review_model) = (self.review_engine.clone(), None);

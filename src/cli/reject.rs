@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let (project, backlog) = args.place.last_run().open()?;
-    let commit = run::reject(&project.repo, backlog, &args.task, args.note, &mut |_| {})?;
+    let commit = run::reject(&project, backlog, &args.task, args.note, &mut |_| {})?;
     let was = commit.map_or(String::new(), |commit| format!(" (it was {commit})"));
     let retry = format!(
         "ralph retry {}{}",

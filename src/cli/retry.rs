@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let (project, backlog) = args.place.last_run().open()?;
-    run::retry(&project.repo, backlog, &args.task, args.note, &mut |_| {})?;
+    run::retry(&project, backlog, &args.task, args.note, &mut |_| {})?;
     say(text::plain(&format!(
         "{} is open again. `ralph run{}` takes it up.",
         args.task,

@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         promise: args.completion_promise.clone(),
         limit: args.max_iterations,
     };
-    let backlog = rounds.open(&project.repo)?;
+    let backlog = rounds.open(&project)?;
     let mut settings = args.options.settings(&mut project, &backlog)?;
     // A round has no criteria to be reviewed against. An integrity finding still gets its review.
     settings.policy.review = false;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::security::SecurityArgs;
 use super::shared::cancel_on_signals;
 use crate::journal::Outcome;
 use crate::report::say;
@@ -25,6 +26,8 @@ pub struct Args {
     /// Print SARIF 2.1.0
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
+    #[command(flatten)]
+    security: SecurityArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -32,7 +35,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         dir: args.target.clone(),
         ..Target::default()
     };
-    let project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    args.security.settle(&mut project)?;
     let (repo, config) = (&project.repo, &project.config.security.scan);
     let source = project.source()?;
     let runner = Slots::new(&source);

@@ -71,13 +71,18 @@ pub fn cancel_on_signals() -> Result<Cancel> {
     Ok(cancel)
 }
 
-/// Asks in the terminal. With nobody there, the answer is no.
-pub fn confirm(question: &str) -> Result<bool> {
+/// Asks in the terminal. With nobody there, there is no answer.
+pub fn ask(question: &str) -> Result<Option<String>> {
     if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
-        return Ok(false);
+        return Ok(None);
     }
-    write!(std::io::stderr(), "{} [y/N] ", text::plain(question))?;
+    write!(std::io::stderr(), "{} ", text::plain(question))?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(Some(answer.trim().to_lowercase()))
+}
+
+pub fn confirm(question: &str) -> Result<bool> {
+    let answer = ask(&format!("{question} [y/N]"))?;
+    Ok(matches!(answer.as_deref(), Some("y" | "yes")))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::security::SecurityArgs;
 use super::shared::cancel_on_signals;
 use crate::git::Repo;
 use crate::journal::Outcome;
@@ -12,12 +13,12 @@ use crate::process::Cancel;
 use crate::project::{Config, Place};
 use crate::report::{complain, say};
 use crate::run::{Landing, Project, Target};
-use crate::text;
 use crate::verify::{Assessment, Claim, FolderCheck, Policy, Receipt, Verifier};
+use crate::{scan, text};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run one gate: lint (1), types (2), test (3), visual (5), build, or a custom gate's name
+    /// Run one gate: lint (1), types (2), test (3), security (4), visual (5), build, or a custom gate's name
     #[arg(long, value_name = "N|NAME")]
     gate: Option<String>,
     /// Check each of these commits against its parent, in a clean workspace, as in main..HEAD
@@ -29,6 +30,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    security: SecurityArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -48,7 +51,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
-    let (place, policy, project) = locate(target)?;
+    let (place, policy, mut project) = locate(target)?;
     let mut output = tempfile::TempDir::with_prefix("ralph-verify-")
         .context("cannot make a folder for logs\nhelp: set TMPDIR to a folder that you own")?;
     let check = FolderCheck {
@@ -57,13 +60,21 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         policy: &policy,
         only: args.gate.as_deref(),
         output: output.path(),
+        slot: None,
     };
-    let mut result = check.run(cancel);
+    let is_only_scan = matches!(args.gate.as_deref(), Some("4" | scan::NAME));
+    let mut result = if is_only_scan {
+        Ok(Assessment::default())
+    } else {
+        check.run(cancel)
+    };
     let is_green = result.as_ref().is_ok_and(|it| it.failures.is_empty());
     // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
-    if let Some(project) =
-        project.filter(|_| !is_green && !cancel.is_cancelled() && check.lacks_dependencies())
+    if let Some(project) = project
+        .as_mut()
+        .filter(|_| !is_green && !cancel.is_cancelled() && check.lacks_dependencies())
     {
+        args.security.settle(project)?;
         result = match (result, check.run_on_copy(&project.source()?, cancel)) {
             (Ok(in_place), Err(error)) if !cancel.is_cancelled() => {
                 complain("warning", &text::explain(&error));
@@ -73,6 +84,20 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         };
     }
     let mut result = result?;
+    let repo = if is_only_scan {
+        Some(target.required_repo()?)
+    } else {
+        target.repo()?
+    };
+    if let Some(repo) = repo.filter(|_| is_only_scan || args.gate.is_none()) {
+        result.add_scan(&scan_uncommitted(
+            args,
+            &repo,
+            &policy,
+            project.as_mut(),
+            cancel,
+        )?);
+    }
     let has_passed = result.failures.is_empty();
     if has_passed && result.evidence.screenshots.is_empty() {
         for check in &mut result.evidence.checks {
@@ -86,6 +111,39 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         false => say(as_text(&result)),
     }
     Ok(has_passed)
+}
+
+/// Gate 4 on what is not committed. Without a project, only the built-in scanner runs.
+fn scan_uncommitted(
+    args: &Args,
+    repo: &Repo,
+    policy: &Policy,
+    project: Option<&mut Project>,
+    cancel: &Cancel,
+) -> Result<scan::Report> {
+    let head = repo.commit("HEAD")?;
+    let base = head.map_or_else(|| repo.empty_tree(), |head| Ok(head.tree))?;
+    let candidate = scan::working_tree(repo)?;
+    let changes = repo.changes(&base, &candidate)?;
+    let source = match project.filter(|_| !changes.is_empty()) {
+        Some(project) => args
+            .security
+            .settle(project)
+            .and_then(|()| project.source())
+            .map(Some)?,
+        None => None,
+    };
+    let slots = source.as_ref().map(scan::Slots::new);
+    let runner = slots.as_ref().map(|slots| slots as &dyn scan::Runner);
+    let config = &policy.config.security.scan;
+    scan::Scan {
+        repo,
+        config,
+        runner,
+        base: &base,
+        candidate: &candidate,
+    }
+    .gate(&changes, None, cancel)
 }
 
 /// The project is missing where no workspace can be made: outside a repository, or for an agent.
@@ -118,7 +176,8 @@ fn users_checkout(repo: &Repo) -> Option<PathBuf> {
 }
 
 fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> Result<bool> {
-    let project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    args.security.settle(&mut project)?;
     let help = "help: name commits as git does, such as main..HEAD";
     ensure!(
         !range.starts_with('-') && !range.contains('\n'),

@@ -236,6 +236,7 @@ pub struct Request {
     pub idle_timeout: Duration,
     /// See [`Job::hold`].
     pub hold: Option<PathBuf>,
+    pub confinement: Option<std::sync::Arc<dyn crate::process::Confinement>>,
 }
 
 impl Request {
@@ -249,7 +250,7 @@ impl Request {
             timeout: self.timeout,
             idle_timeout: Some(self.idle_timeout),
             hold: self.hold.clone(),
-            confinement: None,
+            confinement: self.confinement.clone(),
         })
     }
 }

@@ -66,6 +66,9 @@ pub enum Event {
         until: Option<Timestamp>,
         reason: String,
     },
+    Denied {
+        denial: crate::sandbox::Denial,
+    },
     ChecksStarted,
     Checked(Evidence),
     ReviewStarted {
@@ -98,6 +101,13 @@ pub enum Event {
     Merged {
         commit: Oid,
         subject: String,
+    },
+    /// The work has passed, and lands once the user approves it. It is on the branch `kept`.
+    ApprovalNeeded {
+        kept: Option<String>,
+    },
+    TaskApproved {
+        identity: Identity,
     },
     TaskReopened {
         identity: Identity,
@@ -132,6 +142,8 @@ pub struct Start {
     /// The folder that agents work in, relative to the root.
     pub package: Option<String>,
     pub engine: String,
+    /// The mode, and what enforces it.
+    pub security: String,
     pub workers: usize,
     pub tasks: usize,
     pub max_attempts: usize,

@@ -31,6 +31,9 @@ pub struct History {
     /// Why `work` was turned down. It stays until an agent has finished a fix.
     pub failure: Option<Failure>,
     pub blocked: Option<Blocked>,
+    /// `work` has passed, and needs the user's approval; or has it.
+    pub awaits_approval: bool,
+    pub is_approved: bool,
     /// The user wants it done again, whatever the file and the branch say.
     pub is_reopened: bool,
     /// From `retry --note` or `reject --note`.
@@ -130,6 +133,7 @@ pub fn ids_today<'a>(records: &[&'a Record], backlog: &'a Backlog) -> Vec<Option
         match &record.event {
             Event::TaskPicked { identity, .. }
             | Event::TaskReopened { identity, .. }
+            | Event::TaskApproved { identity }
             | Event::TaskRejected { identity, .. } => Some(identity),
             _ => None,
         }
@@ -185,6 +189,7 @@ impl History {
                 self.summary.clone_from(&work.summary);
                 self.failure.take_if(|_| work.is_finished);
                 self.work = Some(work.clone());
+                (self.awaits_approval, self.is_approved) = (false, false);
                 (self.review, self.is_kept_current) = (None, false);
             }
             Event::Checked(evidence) => self.evidence = Some(evidence.clone()),
@@ -197,7 +202,11 @@ impl History {
                 self.failures += 1;
                 self.failure = Some(failure.clone());
             }
-            Event::TaskInterrupted { kept } => {
+            Event::TaskApproved { .. } => {
+                self.is_approved = std::mem::take(&mut self.awaits_approval)
+            }
+            Event::TaskInterrupted { kept } | Event::ApprovalNeeded { kept } => {
+                self.awaits_approval = matches!(event, Event::ApprovalNeeded { .. });
                 self.is_in_flight = false;
                 (self.kept, self.is_kept_current) = (kept.clone(), true);
             }
@@ -231,6 +240,12 @@ impl History {
                 self.note = note.clone().or(self.note.take());
             }
             Event::TaskRejected { note, .. } => {
+                if let Some(work) = self.work.as_ref().filter(|_| self.awaits_approval) {
+                    self.blocked = Some(Blocked {
+                        reason: String::new(),
+                        fingerprint: work.fingerprint.clone(),
+                    });
+                }
                 self.forget_work();
                 self.note = note.clone().or(self.note.take());
                 if let Some(blocked) = &mut self.blocked {
@@ -250,6 +265,7 @@ impl History {
     }
 
     fn forget_work(&mut self) {
+        (self.awaits_approval, self.is_approved) = (false, false);
         (self.work, self.failure, self.kept) = (None, None, None);
         self.failures = 0;
     }

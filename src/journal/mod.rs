@@ -98,7 +98,10 @@ impl Journal {
 
     /// What the user has decided about tasks since entry number `after`.
     pub fn decisions_after(&self, after: i64) -> Result<Vec<Entry>> {
-        self.select("type IN ('task_reopened', 'task_rejected')", after)
+        self.select(
+            "type IN ('task_reopened', 'task_rejected', 'task_approved')",
+            after,
+        )
     }
 
     fn select(&self, condition: &str, after: i64) -> Result<Vec<Entry>> {

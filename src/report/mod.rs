@@ -34,7 +34,7 @@ pub fn complain(label: &str, message: &str) {
 }
 
 fn complaint(label: &str, message: &str) -> String {
-    let message = text::plain(message);
+    let message = text::plain(&crate::scan::hide(message));
     let (help, rest): (Vec<_>, Vec<_>) =
         message.lines().partition(|line| line.starts_with("help: "));
     let label = console::style(format!("{label}:")).for_stderr().bold();

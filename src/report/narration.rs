@@ -131,6 +131,18 @@ pub fn narrate(record: &Record) -> Option<Line> {
             text::one_line(&format!("conflict in {}", text::some_of(paths, 5))),
         ),
         Event::AttemptFailed(failure) => (Line::Bad, format!("turned down: {}", failure.reason)),
+        Event::Denied { denial } => (Line::Warning, denial.to_string()),
+        Event::ApprovalNeeded { kept } => {
+            let id = text::quoted(record.task.as_deref().unwrap_or_default());
+            let show = kept.as_ref().map_or(String::new(), |kept| {
+                format!("`git show {kept}` shows it, and ")
+            });
+            (
+                Line::Info,
+                format!("passed, and awaits your approval: {show}`ralph approve {id}` lands it"),
+            )
+        }
+        Event::TaskApproved { .. } => (Line::Info, "approved".into()),
         Event::TaskInterrupted { kept: Some(kept) } => {
             (Line::Info, format!("unfinished; its work is on {kept}"))
         }
@@ -220,11 +232,12 @@ fn heading(start: &Start) -> String {
         .map(|gate| format!("{} `{}`", gate.name, text::headline(&gate.command, 80)))
         .collect();
     format!(
-        "{}, {}, at most {}\nEngine: {}\nBranch: {}\nChecks: {}",
+        "{}, {}, at most {}\nEngine: {}\nSecurity: {}\nBranch: {}\nChecks: {}",
         count(start.tasks, "task"),
         count(start.workers, "worker"),
         count(start.max_attempts, "attempt"),
         start.engine,
+        start.security,
         destination(&start.branch),
         if gates.is_empty() {
             "none yet".into()

@@ -140,6 +140,7 @@ impl Screen {
             Event::TaskLanded { .. }
             | Event::Merged { .. }
             | Event::TaskBlocked { .. }
+            | Event::ApprovalNeeded { .. }
             | Event::TaskInterrupted { .. } => return self.rows.retain(|row| row.id != *id),
             _ => return,
         };

@@ -111,6 +111,7 @@ impl<'a> Status<'a> {
         let states = [
             State::Done,
             State::Running,
+            State::AwaitingApproval,
             State::Pending,
             State::Blocked,
             State::Skipped,
@@ -155,7 +156,7 @@ impl fmt::Display for Status<'_> {
             let state = match task.status {
                 State::Done => state.green(),
                 State::Blocked => state.red(),
-                State::Running => state.yellow(),
+                State::Running | State::AwaitingApproval => state.yellow(),
                 State::Pending | State::Skipped => state,
             };
             write!(

@@ -262,6 +262,14 @@ impl Board {
             }
             _ if task.mark == Mark::Skipped => State::Skipped,
             _ if history.is_in_flight => State::Running,
+            _ if history.awaits_approval
+                && history
+                    .work
+                    .as_ref()
+                    .is_some_and(|work| work.fingerprint == task.fingerprint()) =>
+            {
+                State::AwaitingApproval
+            }
             Some(blocked) if blocked.fingerprint == task.fingerprint() => State::Blocked,
             _ => State::Pending,
         }

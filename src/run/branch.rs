@@ -20,6 +20,7 @@ use crate::text;
 /// Stands for the branches of a run that gives each task its own.
 pub const PER_TASK: &str = "ralph/*";
 pub const BLOCKED: &str = "ralph/blocked";
+pub const AWAITING: &str = "ralph/awaiting";
 pub const UNFINISHED: &str = "ralph/unfinished";
 /// The most branches or commits that one search of git looks into.
 const SEARCH_LIMIT: usize = 10;
@@ -222,7 +223,7 @@ pub fn for_task(folder: &str, task: &Task) -> String {
         text::slug(&format!("{id} {title}"))
     };
     match format!("{folder}/{name}") {
-        name if name == BLOCKED || name == UNFINISHED => format!("{name}-task"),
+        name if [BLOCKED, UNFINISHED, AWAITING].contains(&&*name) => format!("{name}-task"),
         name => name,
     }
 }

@@ -15,6 +15,8 @@ use crate::engine::{Agent, Fault, Outcome, Request, Role, Usage};
 use crate::git::Repo;
 use crate::journal::Event;
 use crate::process::{Cancel, Cancelled, Ending};
+use crate::sandbox::{Access, Kind};
+use crate::scan;
 use crate::verify::Verifier;
 use crate::workspace::{Pool, Slot};
 
@@ -62,6 +64,11 @@ impl<'a> Crew<'a> {
         &self.project.repo
     }
 
+    /// Whether each task waits for the user before it lands.
+    pub fn needs_approvals(&self) -> bool {
+        self.project.config.security.mode == crate::project::SecurityMode::Sandbox
+    }
+
     /// Runs an agent in `slot`, and adds to `usage`. After an engine's fault it starts another on
     /// the same files, as soon as the roster has one.
     pub fn send(
@@ -91,7 +98,12 @@ impl<'a> Crew<'a> {
             fs::create_dir_all(&errand.folder)
                 .and_then(|()| fs::write(&path, brief))
                 .with_context(|| format!("cannot write {}", path.display()))?;
+            let access = Access {
+                readable: errand.images.clone(),
+                ..slot.access(Kind::Agent(agent.needs(&slot.env()).into()))
+            };
             let request = Request {
+                confinement: slot.walls().confine(access),
                 role,
                 task_id: errand.task.id.clone(),
                 task_title: errand.task.title.clone(),
@@ -106,7 +118,12 @@ impl<'a> Crew<'a> {
                 idle_timeout: self.project.config.engine.idle_timeout,
                 hold: Some(slot.hold()),
             };
-            let outcome = agent.run(&request, cancel, &mut |step| tell(Event::Step { step }))?;
+            let outcome = agent.run(&request, cancel, &mut |step| tell(Event::Step { step }));
+            [&request.transcript, &request.brief]
+                .into_iter()
+                .try_for_each(|path| scan::hide_in_file(path))?;
+            let outcome = outcome?;
+            slot.walls().read_complaints(&outcome.message);
             *usage += outcome.usage;
             if outcome.ending == Ending::Cancelled {
                 return Err(Cancelled.into());

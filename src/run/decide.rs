@@ -1,6 +1,6 @@
 //! The user's last word on a task: retry, approve and reject.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::board::Board;
 use super::books::Books;
@@ -13,18 +13,18 @@ use super::past::Past;
 use super::project::Project;
 use super::schedule::State;
 use crate::backlog::{Backlog, Task};
-use crate::git::Repo;
 use crate::journal::Event;
 use crate::process::Cancel;
 use crate::text;
 use crate::verify::{Subject, Verifier, unresolved};
 
 fn open<'a>(
-    repo: &'a Repo,
+    project: &'a Project,
     backlog: Backlog,
     id: &str,
     observer: Observer<'a>,
 ) -> Result<(Desk<'a>, Task, State)> {
+    let repo = &project.repo;
     let past = Past::read(repo, &backlog)?;
     let board = Board::latest(repo, backlog, &past)?;
     let index = board.find(id)?;
@@ -35,7 +35,7 @@ fn open<'a>(
         "{id} is being worked on\nhelp: wait for it, or edit it in the task file to brief its agent again"
     );
     Ok((
-        Desk::open(repo, board, past.last_number(), observer)?,
+        Desk::open(project, board, past.last_number(), observer)?,
         task,
         state,
     ))
@@ -43,13 +43,13 @@ fn open<'a>(
 
 /// Reopens a task that is blocked or done. A run that is under way takes it up.
 pub fn retry(
-    repo: &Repo,
+    project: &Project,
     backlog: Backlog,
     id: &str,
     note: Option<String>,
     observer: Observer,
 ) -> Result<()> {
-    let (mut desk, task, state) = open(repo, backlog, id, observer)?;
+    let (mut desk, task, state) = open(project, backlog, id, observer)?;
     let path = desk.board.backlog.path.display();
     ensure!(
         state != State::Skipped,
@@ -66,13 +66,13 @@ pub fn retry(
 
 /// Discards a task's kept work. Returns the commit that held it.
 pub fn reject(
-    repo: &Repo,
+    project: &Project,
     backlog: Backlog,
     id: &str,
     note: Option<String>,
     observer: Observer,
 ) -> Result<Option<String>> {
-    let (mut desk, task, state) = open(repo, backlog, id, observer)?;
+    let (mut desk, task, state) = open(project, backlog, id, observer)?;
     let history = desk.board.history(&task.id);
     let quoted = text::quoted(&task.id);
     ensure!(
@@ -88,7 +88,7 @@ pub fn reject(
     let kept = history
         .kept
         .as_ref()
-        .map(|kept| repo.commit(kept))
+        .map(|kept| project.repo.commit(kept))
         .transpose()?
         .flatten();
     desk.discard_kept(&task.id)?;
@@ -102,26 +102,39 @@ pub fn reject(
     Ok(kept.map(|kept| kept.id.short().into()))
 }
 
-/// Lands a blocked task's work whatever the checks say of it. They run all the same, for the record.
+/// Lands work that awaits approval, or a blocked task's whatever the checks say of it. They run
+/// all the same, for the record. Returns the branch, or nothing if a run under way is to land it.
 pub fn approve(
     project: &Project,
     backlog: Backlog,
     id: &str,
     cancel: &Cancel,
     observer: Observer,
-) -> Result<String> {
+) -> Result<Option<String>> {
     let repo = &project.repo;
     let books = Books::new(project, &backlog)?;
-    let _lock = lock::take(repo, &Past::read(repo, &backlog)?.latest_branch(&backlog))?;
-    let (mut desk, task, _) = open(repo, backlog, id, observer)?;
+    let lock = lock::take(repo, &Past::read(repo, &backlog)?.latest_branch(&backlog));
+    let (mut desk, task, state) = open(project, backlog, id, observer)?;
+    let has_passed = state == State::AwaitingApproval;
+    if has_passed {
+        desk.emit(
+            Some(&task.id),
+            Event::TaskApproved {
+                identity: task.identity(),
+            },
+        )?;
+        if lock.is_err() {
+            return Ok(None);
+        }
+    }
+    let _lock = lock?;
     let quoted = text::quoted(&task.id);
     let blocked = desk.board.history(&task.id).blocked.clone();
-    let blocked = blocked.with_context(|| {
-        format!(
-            "{} is not blocked, so there is nothing to approve\nhelp: `ralph status` shows what is",
-            task.id
-        )
-    })?;
+    ensure!(
+        has_passed || blocked.is_some(),
+        "{} is not blocked, so there is nothing to approve\nhelp: `ralph status` shows what is",
+        task.id
+    );
     desk.adopt_kept(&books, &task.id)?;
     let history = desk.board.history(&task.id);
     // The task may have been blocked on a branch that has been merged since.
@@ -130,8 +143,10 @@ pub fn approve(
         latest => Some(latest.into()),
     };
     let work = history.work.clone();
-    let (Some(work), Some(branch)) = (work.filter(|work| work.tree != work.base.tree), branch)
-    else {
+    let (Some(work), Some(branch)) = (
+        work.filter(|work| has_passed || work.tree != work.base.tree),
+        branch,
+    ) else {
         bail!(
             "{} has no work to land\nhelp: tick it in the task file if it is done, or run `ralph retry {quoted}`",
             task.id
@@ -144,7 +159,7 @@ pub fn approve(
     // To approve work for a branch that is checked out is to ask for it there.
     let mut line = Line::new(repo, &branch, tip, true)?;
     line.owner = (desk.board.branch == PER_TASK).then(|| task.id.clone());
-    let merged = repo.merge(&work.base.tree, &line.tip.tree, &work.tree)?;
+    let merged = repo.merge(&work.base.tree, &line.tip.tree, &desk.redacted(&work)?)?;
     let conflicts = [
         merged.conflicts,
         unresolved(repo, &merged.tree, &work.conflicted)?,
@@ -174,9 +189,22 @@ pub fn approve(
     };
     let (source, policy) = (project.source()?, project.policy());
     desk.emit(Some(&task.id), Event::ChecksStarted)?;
-    let evidence = Verifier::new(&source, &policy, 1)
-        .assess(&subject, cancel)?
-        .evidence;
+    let assessment = Verifier::new(&source, &policy, 1).assess(&subject, cancel)?;
+    let evidence = assessment.evidence.clone();
+    let review = desk.board.history(&task.id).review.clone();
+    let warrant = match (&blocked, &review) {
+        (Some(blocked), _) => Warrant::Override(&blocked.reason),
+        (None, Some(_)) => Warrant::Reviewed,
+        (None, None) => Warrant::Unreviewed("approved by the user"),
+    };
+    ensure!(
+        blocked.is_some()
+            || assessment
+                .clear(&review.unwrap_or_default().accepted)
+                .is_some(),
+        "the work on {} no longer passes on {branch} as it is now\nhelp: `ralph run` has it put right",
+        task.id
+    );
     desk.emit(Some(&task.id), Event::Checked(evidence.clone()))?;
     line.land(
         repo,
@@ -185,7 +213,7 @@ pub fn approve(
         &task,
         &subject.candidate,
         &evidence,
-        &Warrant::Override(&blocked.reason),
+        &warrant,
     )?;
-    Ok(branch)
+    Ok(Some(branch))
 }

@@ -1,21 +1,28 @@
 //! The one place where events are recorded, applied and shown.
 
 use anyhow::Result;
+use serde_json::Value;
 
+use super::audit::AuditLog;
 use super::board::Board;
 use super::branch;
-use super::project::source_name;
+use super::project::{Project, source_name};
 use crate::backlog::Task;
 use crate::engine::Usage;
-use crate::git::Repo;
+use crate::git::{Oid, Repo};
 use crate::journal::{Event, Journal, Record, Work};
+use crate::project::ScanConfig;
+use crate::scan::{self, Scan};
 use crate::text;
+use crate::workspace::Walls;
 
 pub type Observer<'a> = &'a mut dyn FnMut(&Record);
 
 pub struct Desk<'a> {
     pub board: Board,
     repo: &'a Repo,
+    scanning: &'a ScanConfig,
+    audit: AuditLog,
     journal: Journal,
     observer: Observer<'a>,
     /// The journal's last entry that this process wrote, and the last that it has read.
@@ -26,11 +33,12 @@ pub struct Desk<'a> {
 impl<'a> Desk<'a> {
     /// `read` is the last entry of the journal that `board` reflects.
     pub fn open(
-        repo: &'a Repo,
+        project: &'a Project,
         mut board: Board,
         read: i64,
         observer: Observer<'a>,
     ) -> Result<Desk<'a>> {
+        let repo = &project.repo;
         let journal = Journal::open(repo, &source_name(repo, &board.backlog))?;
         for record in std::mem::take(&mut board.unrecorded) {
             journal.append(&board.branch, &record)?;
@@ -38,6 +46,8 @@ impl<'a> Desk<'a> {
         Ok(Desk {
             board,
             repo,
+            scanning: &project.config.security.scan,
+            audit: AuditLog::open(repo)?,
             journal,
             observer,
             written: read,
@@ -46,9 +56,10 @@ impl<'a> Desk<'a> {
     }
 
     pub fn emit(&mut self, task: Option<&str>, event: Event) -> Result<()> {
-        let record = Record::now(task, event);
+        let record = Record::now(task, without_secrets(event)?);
         self.written = self.journal.append(&self.board.branch, &record)?;
         self.board.histories.apply(task, &record.event);
+        self.audit.record(&record)?;
         (self.observer)(&record);
         Ok(())
     }
@@ -66,7 +77,26 @@ impl<'a> Desk<'a> {
         self.emit(task, Event::Warning { text: text.into() })
     }
 
-    /// Applies what `ralph retry` and `ralph reject` have recorded meanwhile.
+    pub fn tell_denials(&mut self, walls: &Walls) -> Result<()> {
+        walls
+            .take_denials()
+            .into_iter()
+            .try_for_each(|denial| self.emit(None, Event::Denied { denial }))
+    }
+
+    /// The work's tree without the secrets that it added, which no branch may hold.
+    pub fn redacted(&self, work: &Work) -> Result<Oid> {
+        Scan {
+            repo: self.repo,
+            config: self.scanning,
+            runner: None,
+            base: &work.base.tree,
+            candidate: &work.tree,
+        }
+        .redact()
+    }
+
+    /// Applies what `ralph retry`, `approve` and `ralph reject` have recorded meanwhile.
     pub fn take_decisions(&mut self) -> Result<()> {
         let decisions = self.journal.decisions_after(self.read)?;
         self.read = decisions
@@ -106,9 +136,9 @@ impl<'a> Desk<'a> {
             &format!("Unverified work on {}: {}", task.id, task.title),
             100,
         );
-        let commit = self
-            .repo
-            .make_commit(&work.tree, &[&work.base.id], &subject, false)?;
+        let commit =
+            self.repo
+                .make_commit(&self.redacted(work)?, &[&work.base.id], &subject, false)?;
         let name = branch::unused(self.repo, &branch::for_task(folder, task), |_| false)?;
         self.repo.clear_stale_lock(&name);
         if let Err(error) = self.repo.move_branch(&name, None, &commit.id) {
@@ -136,7 +166,8 @@ impl<'a> Desk<'a> {
         else {
             return Ok(());
         };
-        let Some(tip) = self.repo.branch(kept)?.filter(|tip| tip.tree != work.tree) else {
+        let as_kept = self.redacted(work)?;
+        let Some(tip) = self.repo.branch(kept)?.filter(|tip| tip.tree != as_kept) else {
             return Ok(());
         };
         // They may have rebased it.
@@ -166,4 +197,47 @@ impl<'a> Desk<'a> {
             },
         )
     }
+}
+
+/// The fields of events that hold what agents and checks have said. The rest are names and ids.
+const PROSE: &[&str] = &[
+    "command",
+    "detail",
+    "evidence",
+    "findings",
+    "learnings",
+    "message",
+    "reason",
+    "summary",
+    "text",
+    "tool",
+    "warnings",
+];
+
+fn without_secrets(event: Event) -> Result<Event> {
+    /// Returns whether anything has changed.
+    fn mask(value: &mut Value, is_prose: bool) -> bool {
+        let changes: usize = match value {
+            Value::Object(fields) => fields
+                .iter_mut()
+                .map(|(key, value)| usize::from(mask(value, PROSE.contains(&key.as_str()))))
+                .sum(),
+            Value::Array(items) => items
+                .iter_mut()
+                .map(|item| usize::from(mask(item, is_prose)))
+                .sum(),
+            Value::String(text) if is_prose => {
+                let masked = scan::hide(text).into_owned();
+                usize::from(std::mem::replace(text, masked) != *text)
+            }
+            _ => 0,
+        };
+        changes > 0
+    }
+    let mut value = serde_json::to_value(&event)?;
+    Ok(if mask(&mut value, false) {
+        serde_json::from_value(value)?
+    } else {
+        event
+    })
 }

@@ -3,6 +3,7 @@
 //! `docs/architecture.md` follows one task through these modules.
 
 mod attempt;
+mod audit;
 mod awake;
 mod board;
 mod books;
@@ -44,6 +45,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use audit::{AUDIT_LOG, AuditLog};
 pub use board::Board;
 pub use brake::{ask_to_stop, turn_off, turn_on, why_off};
 pub use branch::PER_TASK;
@@ -172,7 +174,7 @@ pub fn run(
         verifier: &verifier,
         brake: &brake,
         roster: Roster::new(settings, &brake),
-        agent_slots: Pool::new(&source, "agent", workers),
+        agent_slots: Pool::new(&source, workspace::AGENT_POOL, workers),
         review_slots: Pool::new(&source, "review", workers),
     };
     let Some(outset) = Outset::plan(&crew, &choice, &past, &agenda)? else {
@@ -193,7 +195,7 @@ pub fn run(
             is_unmerged: false,
         });
     };
-    let mut desk = Desk::open(repo, choice.board, past.last_number(), observer)?;
+    let mut desk = Desk::open(project, choice.board, past.last_number(), observer)?;
     drop(past);
     desk.emit(None, Event::RunStarted(Box::new(outset.start.clone())))?;
     let _awake = awake::Awake::keep();
@@ -202,6 +204,7 @@ pub fn run(
         let aftermath = scheduler::drive(&crew, &mut desk, launch, &brake.cancel)?;
         finish(&crew, &mut desk, aftermath, &brake.cancel)
     });
+    desk.tell_denials(&source.walls)?;
     let (outcome, reason) = match (brake.halt(), ending.map_err(Halt::from)) {
         (Some(Halt { outcome, reason }), _) | (None, Err(Halt { outcome, reason })) => {
             (outcome, Some(reason))
@@ -281,6 +284,18 @@ fn finish(
 fn conclude(board: &Board, only: Option<&str>, has_blocked: bool) -> (Outcome, Option<String>) {
     let states = board.states();
     let is_left = |task: usize| !matches!(states[task], State::Done | State::Skipped);
+    if let Some(task) = states
+        .iter()
+        .position(|&state| state == State::AwaitingApproval)
+    {
+        let id = text::quoted(&board.backlog.tasks[task].id);
+        return (
+            Outcome::Stopped,
+            Some(format!(
+                "{id} awaits your approval\nhelp: `ralph approve {id}` lands it, and `ralph reject {id}` discards it"
+            )),
+        );
+    }
     if let Some(id) = only {
         let is_left = board.backlog.index_of(id).is_some_and(is_left);
         return (

@@ -27,6 +27,10 @@ impl Scheduler<'_, '_, '_> {
         }
         let (board, settings) = (&self.desk.board, self.crew.settings);
         let (mut states, is_parallel) = (board.states(), settings.workers.is_some());
+        // In a serial run, each task starts from the one before it.
+        if !is_parallel && states.contains(&State::AwaitingApproval) {
+            return Ok(());
+        }
         let mut ranked = schedule::ready(&board.backlog, &states, is_parallel);
         let ready: HashSet<_> = ranked.iter().copied().collect();
         // A task on the critical path must not lose its worker by the moment that a check takes.
@@ -45,10 +49,13 @@ impl Scheduler<'_, '_, '_> {
         }
         for index in ranked {
             let task = &self.desk.board.backlog.tasks[index];
-            if room == 0 || settings.max_tasks.is_some_and(|most| self.picked >= most) {
+            if room == 0 {
                 break;
             }
-            let is_passed_over = self.only.as_ref().is_some_and(|only| *only != task.id)
+            let is_new = !self.desk.board.history(&task.id).is_approved;
+            let is_passed_over = (is_new
+                && settings.max_tasks.is_some_and(|most| self.picked >= most))
+                || self.only.as_ref().is_some_and(|only| *only != task.id)
                 || self.stranded.iter().any(|(id, _)| *id == task.id);
             if is_passed_over {
                 continue;
@@ -61,7 +68,7 @@ impl Scheduler<'_, '_, '_> {
             let line = if is_shared { 0 } else { self.own_line(index)? };
             let flying = self.flights.len();
             if !self.needs_merge(line)? {
-                self.picked += 1;
+                self.picked += usize::from(is_new);
                 self.pick_task(task, line)?;
             }
             room -= self.flights.len() - flying;

@@ -8,10 +8,11 @@ use super::past::Past;
 use crate::backlog::{self, Backlog};
 use crate::git::Repo;
 use crate::journal::Journal;
-use crate::project::{Config, Place};
+use crate::project::{Config, Place, SecurityMode};
+use crate::sandbox::{self, Machine, Repository, Sandbox, Trust, Widening};
 use crate::text;
 use crate::verify::Policy;
-use crate::workspace::Source;
+use crate::workspace::{Source, Walls};
 
 /// Files that make a folder a package of its own.
 const MANIFESTS: &[&str] = &[
@@ -229,6 +230,54 @@ impl Project {
         Policy::of(self.config.clone())
     }
 
+    /// The config's settings that take effect only once the user has accepted them.
+    pub fn widenings(&self) -> Vec<Widening> {
+        let mut widenings = sandbox::widenings(&self.config);
+        // A job can read such a file where it lies, or it is one of settings for tests.
+        let is_harmless = |name: &str| {
+            let path = self.repo.root.join(&self.config_dir).join(name);
+            let file = name.rsplit('/').next().unwrap_or(name);
+            let is_plain = path.is_file() && path.canonicalize().is_ok_and(|real| real == path);
+            is_plain && (!file.starts_with(".env") || file == ".env.test")
+        };
+        widenings
+            .retain(|widening| widening.key != "workspace.copy" || !is_harmless(&widening.value));
+        widenings
+    }
+
+    pub fn request_for(&self, pending: &[Widening]) -> String {
+        let lines: String = pending
+            .iter()
+            .map(|widening| format!("\n  {widening}"))
+            .collect();
+        format!(
+            "{} asks for more than the sandbox allows by default:{lines}",
+            self.config_file()
+        )
+    }
+
+    /// Fails if the machine cannot confine, or the config widens the sandbox without consent.
+    pub fn walls(&self) -> Result<Walls> {
+        let (machine, mut security) = (Machine::current()?, self.config.security.clone());
+        let pending = Trust::load(&machine, &self.repo.root)?.pending(self.widenings());
+        ensure!(
+            pending.is_empty() || security.mode == SecurityMode::Yolo,
+            "{}\nhelp: if you trust that, accept it once with `ralph run --yes`",
+            self.request_for(&pending)
+        );
+        // The user's own environment needs no consent.
+        let more = std::env::var_os("RALPH_WRITABLE").unwrap_or_default();
+        let more = std::env::split_paths(&more).filter(|path| path.is_absolute());
+        security
+            .writable
+            .extend(more.map(|path| path.to_string_lossy().into_owned()));
+        let repository = Repository {
+            checkout: self.repo.root.clone(),
+            git_dir: self.repo.common_dir.clone(),
+        };
+        Ok(Walls::new(Sandbox::new(&security, repository, machine)?))
+    }
+
     /// What workspaces are made from.
     pub fn source(&self) -> Result<Source<'_>> {
         let mut present = self.instruction_files();
@@ -254,6 +303,7 @@ impl Project {
             &self.place,
             copies,
             self.config.verification.timeout,
+            self.walls()?,
         )?;
         source.mark_used()?;
         Ok(source)

@@ -238,6 +238,16 @@ impl Scheduler<'_, '_, '_> {
         match ruling {
             Ruling::Fail(failure) => self.fail(flight, failure)?,
             Ruling::Review => self.move_to(flight, Stage::NeedsReview),
+            Ruling::Land(_)
+                if self.crew.needs_approvals()
+                    && !flight.is_merge
+                    && !self.history(flight).is_approved =>
+            {
+                let kept = self.desk.keep(&flight.task, super::branch::AWAITING)?;
+                self.desk
+                    .emit(Some(&flight.task.id), Event::ApprovalNeeded { kept })?;
+                self.end(flight);
+            }
             Ruling::Land(cleared) => {
                 // Someone else may have moved the branch at the last moment.
                 if let Err(error) = self.land(flight, assessment, &cleared)

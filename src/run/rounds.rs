@@ -9,7 +9,7 @@ use serde_json::json;
 use super::books::tick_in_place;
 use super::flight::Flight;
 use super::scheduler::{Halt, Scheduler};
-use super::{Board, Past, decide, words};
+use super::{Board, Past, Project, decide, words};
 use crate::backlog::{Backlog, Mark};
 use crate::git::Repo;
 use crate::journal::{Event, Outcome};
@@ -32,14 +32,15 @@ pub struct Rounds {
 
 impl Rounds {
     /// The rounds so far, and one that is open.
-    pub fn open(&self, repo: &Repo) -> Result<Backlog> {
+    pub fn open(&self, project: &Project) -> Result<Backlog> {
+        let repo = &project.repo;
         let backlog = self.list(repo)?;
         // To ask for the loop again is to give its open round a fresh start.
         let board = Board::latest(repo, backlog.clone(), &Past::read(repo, &backlog)?)?;
         let last = &backlog.tasks[backlog.tasks.len() - 1];
         let history = board.history(&last.id);
         if !history.is_in_flight && (history.blocked.is_some() || history.failures > 0) {
-            decide::retry(repo, backlog.clone(), &last.id, None, &mut |_| {})?;
+            decide::retry(project, backlog.clone(), &last.id, None, &mut |_| {})?;
         }
         Ok(backlog)
     }

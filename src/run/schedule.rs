@@ -13,6 +13,7 @@ use crate::backlog::Backlog;
 pub enum State {
     Pending,
     Running,
+    AwaitingApproval,
     Done,
     Blocked,
     /// The file sets it aside.
@@ -24,6 +25,7 @@ impl fmt::Display for State {
         f.pad(match self {
             State::Pending => "pending",
             State::Running => "running",
+            State::AwaitingApproval => "awaiting approval",
             State::Done => "done",
             State::Blocked => "blocked",
             State::Skipped => "skipped",
@@ -75,7 +77,9 @@ fn weights(backlog: &Backlog, states: &[State]) -> Vec<f64> {
         count => stated.iter().sum::<f64>() / count as f64,
     };
     let weight = |node: usize| match states.get(node) {
-        Some(State::Pending | State::Running) => backlog.tasks[node].size.unwrap_or(average),
+        Some(State::Pending | State::Running | State::AwaitingApproval) => {
+            backlog.tasks[node].size.unwrap_or(average)
+        }
         _ => 0.0,
     };
     (0..backlog.graph.node_count()).map(weight).collect()

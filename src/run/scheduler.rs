@@ -157,9 +157,11 @@ pub fn drive<'a>(
 
 impl<'a> Scheduler<'_, 'a, '_> {
     fn run(&mut self, receiver: &Receiver<(u64, Message<'a>)>) -> Result<()> {
+        let mut idle_since = None;
         loop {
             self.settle()?;
-            if self.busy == 0 {
+            idle_since = (self.busy == 0).then(|| idle_since.unwrap_or_else(Instant::now));
+            if idle_since.is_some_and(|since| !self.waits_for_approval(since.elapsed())) {
                 break;
             }
             let deadline = Instant::now() + TICK;
@@ -176,6 +178,15 @@ impl<'a> Scheduler<'_, 'a, '_> {
         }
         self.cancel.cancel();
         self.sweep()
+    }
+
+    /// Whether a run with nothing to do should go on waiting for the user.
+    fn waits_for_approval(&self, waited: Duration) -> bool {
+        let is_ending =
+            self.halt.is_some() || self.cancel.is_cancelled() || self.crew.brake.is_winding_down();
+        !is_ending
+            && waited < self.crew.project.config.security.approval_timeout
+            && self.desk.board.states().contains(&State::AwaitingApproval)
     }
 
     /// Does all that can be done without waiting.
@@ -197,6 +208,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
             }
             self.advance_queues()?;
         }
+        self.desk.tell_denials(&self.crew.verifier.source.walls)?;
         self.show_progress();
         Ok(())
     }
@@ -336,7 +348,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
         let mut counts = Counts::default();
         for state in self.desk.board.states() {
             match state {
-                State::Pending => counts.waiting += 1,
+                State::Pending | State::AwaitingApproval => counts.waiting += 1,
                 State::Done => counts.landed += 1,
                 State::Blocked => counts.blocked += 1,
                 State::Running | State::Skipped => {}

@@ -266,6 +266,11 @@ impl Outset {
             base: base_name,
             named: board.backlog.branch_name.clone(),
             engine: settings.cast.description.clone(),
+            security: match crew.verifier.source.walls.sandbox.backend() {
+                None => "yolo, with no sandbox".into(),
+                Some(backend) if crew.needs_approvals() => format!("sandbox, by {backend}"),
+                Some(backend) => format!("standard, by {backend}"),
+            },
             package: Some(crew.project.place.package.clone()),
             workers: settings.workers.unwrap_or(1),
             tasks: agenda.tasks.len(),

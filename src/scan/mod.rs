@@ -9,6 +9,7 @@ mod code;
 mod compare;
 mod files;
 mod finding;
+mod hide;
 mod mask;
 mod redact;
 mod report;
@@ -24,6 +25,7 @@ use crate::project::ScanConfig;
 
 pub use checkout::{comparison_base, working_tree};
 pub use finding::{Finding, Kind, Severity, Status};
+pub use hide::{hide, hide_in_file};
 pub use mask::{LineMask, Mask, mask};
 pub use report::{Report, ScannerRun, ScannerStatus};
 pub use runner::{Output, Runner, Slots};

@@ -116,6 +116,7 @@ impl Verifier<'_> {
     pub fn assess(&self, subject: &Subject, cancel: &Cancel) -> Result<Assessment> {
         let mut changes = self.repo().changes(&subject.parent, &subject.candidate)?;
         changes.retain(|change| !change.paths().all(|path| subject.books.contains(path)));
+        self.set_base(&subject.candidate, &subject.parent);
         let mut trial = Trial {
             verifier: self,
             subject,
@@ -140,6 +141,7 @@ impl Verifier<'_> {
 
     /// Runs `gates` on the tree that a run starts from, and refuses a tool that is missing.
     pub fn baseline(&self, tree: &Oid, gates: &[Gate], cancel: &Cancel) -> Result<Assessment> {
+        crate::scan::validate(&self.policy.config.security.scan, &self.scanners)?;
         let gates = gates.iter().filter(|gate| self.policy.runs(gate));
         let probes: Vec<_> = gates.map(Probe::from).collect();
         let mut result = Assessment::default();
@@ -170,7 +172,10 @@ impl Trial<'_, '_> {
         if !self.result.failures.is_empty() {
             return Ok(());
         }
-        self.run_gates()?;
+        let scanned = self.scan()?;
+        let gates = self.run_gates();
+        self.result.add_scan(&scanned);
+        gates?;
         self.prove()?;
         // What follows costs time, and a change that has failed will be made again.
         if self.result.failures.is_empty() && self.subject.merged.is_none() {
@@ -338,6 +343,8 @@ impl Trial<'_, '_> {
 }
 
 fn setup_output(failed: &SetupFailed) -> String {
+    // The excerpt is masked in any case, by whoever shows or stores it.
+    let _ = crate::scan::hide_in_file(&failed.log);
     text::plain(&excerpt(&failed.log, &failed.root, &[], 3000))
 }
 

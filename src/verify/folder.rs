@@ -14,7 +14,7 @@ use super::{baseline, pages};
 use crate::process::{Cancel, Job};
 use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, built_in_gate};
 use crate::text;
-use crate::workspace::{Source, is_litter};
+use crate::workspace::{Slot, Source, is_litter};
 
 const INSTALLED: &[&str] = &["node_modules", ".pnp.cjs", ".venv", "venv", ".dart_tool"];
 
@@ -31,6 +31,8 @@ pub struct FolderCheck<'a> {
     pub only: Option<&'a str>,
     /// A folder for logs and screenshots.
     pub output: &'a Path,
+    /// The workspace at `root`, whose jobs are confined. The user's checkout is checked as they would.
+    pub slot: Option<&'a Slot<'a>>,
 }
 
 impl FolderCheck<'_> {
@@ -103,6 +105,7 @@ impl FolderCheck<'_> {
         let copy = FolderCheck {
             root: slot.root(),
             output: &self.output.join("copy"),
+            slot: Some(&slot),
             ..*self
         };
         let mut result = copy.run(cancel)?;
@@ -151,6 +154,15 @@ impl FolderCheck<'_> {
             let name = format!("{}-{}", text::slug(&probe.name), text::digest(&probe.name));
             let scratch = self.output.join(name);
             let log = scratch.with_extension("log");
+            if let Some(slot) = self.slot {
+                let scratch = slot.scratch().join(scratch.file_name().unwrap_or_default());
+                return probe.run(
+                    slot.job(&probe.command, &probe.dir, &log),
+                    root,
+                    &scratch,
+                    cancel,
+                );
+            }
             let job = Job {
                 env: project::environment(root, self.place),
                 ..Job::shell(&probe.command, &root.join(&probe.dir), &log, timeout)
@@ -192,6 +204,7 @@ impl FolderCheck<'_> {
             output: &self.output.join(pages::NAME),
             timeout: settings.timeout,
             hold: None,
+            walls: self.slot.map(Slot::walls),
         };
         let sighting = visual::visit(&visit, cancel)?;
         Ok(pages::judge(result, None, sighting, &pages))

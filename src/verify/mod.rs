@@ -15,6 +15,7 @@ pub mod readers;
 mod receipt;
 mod residue;
 mod runner;
+mod security;
 mod tampering;
 pub mod visual;
 

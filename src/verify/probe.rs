@@ -103,6 +103,7 @@ impl Probe {
             },
             &self.command,
         )?;
+        crate::scan::hide_in_file(&job.log)?;
         Ok(Ran {
             reading,
             ending,

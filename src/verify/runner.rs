@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use super::visual::{self, Sighting, Visit};
 use crate::git::{Oid, Repo};
 use crate::process::Cancel;
 use crate::project::{GateKind, Recipe, Site};
+use crate::scan;
 use crate::workspace::{Lease, Pool, Slot, Source, remove};
 
 /// Results are dropped, oldest first, once they hold this many tests and findings.
@@ -26,6 +27,7 @@ pub struct Verifier<'a> {
     pub policy: &'a Policy,
     /// How many trees can be checked at once.
     pub slots: usize,
+    pub scanners: scan::Slots<'a>,
     pool: Pool<'a>,
     recent: Mutex<VecDeque<(Oid, Arc<Memo>)>>,
 }
@@ -35,6 +37,8 @@ pub struct Verifier<'a> {
 struct Memo {
     results: Mutex<Results>,
     weight: AtomicUsize,
+    /// The tree that it builds on, for checks that compare the two.
+    base: OnceLock<Oid>,
 }
 
 #[derive(Default)]
@@ -52,6 +56,7 @@ impl<'a> Verifier<'a> {
             source,
             policy,
             slots,
+            scanners: scan::Slots::new(source),
             pool: Pool::new(source, "check", slots),
             recent: Mutex::default(),
         }
@@ -154,6 +159,7 @@ impl<'a> Verifier<'a> {
             output: &self.source.new_path("visual"),
             timeout: self.source.timeout,
             hold: Some(&slot.hold()),
+            walls: Some(&self.source.walls),
         };
         let sighting = visual::visit(&visit, cancel)?;
         results.seen.insert(pages.to_vec(), sighting.clone());
@@ -185,8 +191,29 @@ impl<'a> Verifier<'a> {
     fn execute(&self, slot: &Slot, probe: &Probe, cancel: &Cancel) -> Result<Ran> {
         let log = self.source.new_log(&probe.name);
         let scratch = slot.scratch().join(log.file_stem().unwrap_or_default());
-        let job = slot.job(&probe.command, &probe.dir, &log);
-        probe.run(job, slot.root(), &scratch, cancel)
+        let mut job = slot.job(&probe.command, &probe.dir, &log);
+        let base = slot
+            .tree()
+            .and_then(|tree| self.memo(tree).base.get().cloned());
+        job.env.extend([
+            (
+                "RALPH_BASE_TREE".into(),
+                base.map(|base| base.as_str().into()),
+            ),
+            (
+                "RALPH_OBJECTS".into(),
+                Some(self.repo().common_dir.join("objects").into()),
+            ),
+        ]);
+        let ran = probe.run(job, slot.root(), &scratch, cancel)?;
+        if !ran.ending.is_success() {
+            self.source.walls.read_complaints(&ran.excerpt(&[], 4000));
+        }
+        Ok(ran)
+    }
+
+    pub fn set_base(&self, tree: &Oid, base: &Oid) {
+        self.memo(tree).base.get_or_init(|| base.clone());
     }
 
     fn memo(&self, tree: &Oid) -> Arc<Memo> {

@@ -7,6 +7,7 @@ mod pool;
 mod setup;
 mod slot;
 mod view;
+mod walls;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -27,7 +28,10 @@ pub use pool::{Lease, Pool};
 pub use setup::SetupFailed;
 pub use slot::Slot;
 pub use view::View;
+pub use walls::Walls;
 
+/// The kind of the slots in which agents write.
+pub const AGENT_POOL: &str = "agent";
 const OCCUPANT: &str = "occupant.json";
 
 /// The project that slots are copies of.
@@ -40,6 +44,7 @@ pub struct Source<'a> {
     pub timeout: Duration,
     /// Where this run's logs go.
     pub logs: PathBuf,
+    pub walls: Walls,
     home: PathBuf,
     logs_made: AtomicUsize,
 }
@@ -50,12 +55,14 @@ impl<'a> Source<'a> {
         place: &'a Place,
         copies: Vec<String>,
         timeout: Duration,
+        walls: Walls,
     ) -> Result<Source<'a>> {
         Ok(Source {
             repo,
             place,
             copies,
             timeout,
+            walls,
             logs: logs::for_this_run(repo),
             home: cache::home(repo)?,
             logs_made: AtomicUsize::new(0),

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Slot;
+use super::{AGENT_POOL, Slot, Walls};
 use crate::git::Oid;
 use crate::process::{Cancel, Cancelled, Ending, Job};
 use crate::project::Setup;
+use crate::sandbox::{Access, Kind};
 use crate::text;
 
 /// If an agent deletes one of these, set-up has to run again.
@@ -33,7 +34,12 @@ impl Slot<'_> {
             self.state.setups.remove(&key);
             self.save()?;
             let log = self.source.new_log("setup");
-            let ending = self.job(&setup.command, &setup.dir, &log).run(cancel)?;
+            let confinement = self.walls().confine(self.access(Kind::Setup));
+            let ending = Job {
+                confinement,
+                ..self.job(&setup.command, &setup.dir, &log)
+            }
+            .run(cancel)?;
             if ending == Ending::Cancelled {
                 return Err(Cancelled.into());
             }
@@ -60,7 +66,25 @@ impl Slot<'_> {
         Job {
             env: self.env(),
             hold: Some(self.hold()),
+            confinement: self.walls().confine(self.access(Kind::Check)),
             ..Job::shell(command, &self.root().join(dir), log, self.source.timeout)
+        }
+    }
+
+    pub fn walls(&self) -> &Walls {
+        &self.source.walls
+    }
+
+    /// What a job of this kind needs here.
+    pub fn access(&self, kind: Kind) -> Access {
+        let access = Access::new(kind, vec![self.root().into(), self.scratch()]);
+        let is_agents = self
+            .dir
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(AGENT_POOL.as_bytes()));
+        Access {
+            in_agent_workspace: access.in_agent_workspace || is_agents,
+            ..access
         }
     }
 

@@ -77,7 +77,25 @@ impl<'a> Slot<'a> {
     }
 
     pub fn env(&self) -> Env {
-        project::environment(self.root(), self.source.place)
+        let mut env = project::environment(self.root(), self.source.place);
+        // Agents and checks can call this very Ralph, however it was started.
+        let set = env
+            .iter()
+            .rfind(|(name, _)| name == "PATH")
+            .map(|(_, path)| path.clone());
+        let mut path = self.scratch().join("bin").into_os_string();
+        path.push(":");
+        path.push(
+            set.unwrap_or_else(|| std::env::var_os("PATH"))
+                .unwrap_or_default(),
+        );
+        env.push(("PATH".into(), Some(path)));
+        env
+    }
+
+    /// The tree that it was last switched to.
+    pub fn tree(&self) -> Option<&Oid> {
+        self.tree.as_ref()
     }
 
     /// The file that every process in the slot keeps locked.
@@ -106,7 +124,11 @@ impl<'a> Slot<'a> {
             self.wipe()?;
         }
         remove(&self.scratch())?;
-        fs::create_dir(self.scratch())?;
+        fs::create_dir_all(self.scratch().join("bin"))?;
+        std::os::unix::fs::symlink(
+            crate::process::own_program()?.canonicalize()?,
+            self.scratch().join("bin/ralph"),
+        )?;
         self.reset(tree)?;
         self.view.clean(self.source.repo, tree, &self.state.kept)?;
         self.fill_submodules(self.source.repo, self.root(), tree)?;

@@ -30,6 +30,7 @@ impl Bench {
         fs::create_dir(path("workspace")).unwrap();
         fs::write(path("brief"), brief).unwrap();
         let request = Request {
+            confinement: None,
             role,
             task_id: "T-1".into(),
             task_title: "Say $(hello)".into(),

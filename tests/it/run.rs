@@ -13,5 +13,6 @@ mod options;
 mod parallel;
 mod real;
 mod rounds;
+mod security;
 mod soak;
 mod stepping_in;

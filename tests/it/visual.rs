@@ -76,6 +76,7 @@ impl Project {
     fn visit(&self, pages: &[&str]) -> Result<Sighting> {
         let pages: Vec<_> = pages.iter().map(|page| page.to_string()).collect();
         let request = Visit {
+            walls: None,
             browser: &self.browser,
             site: &self.site,
             url: None,

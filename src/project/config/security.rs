@@ -4,12 +4,13 @@ use std::fmt;
 use std::net::IpAddr;
 use std::num::NonZeroU16;
 use std::str::FromStr;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
 pub struct SecurityConfig {
@@ -37,8 +38,29 @@ pub struct SecurityConfig {
     /// Regular expressions for commands that wait for your approval.
     #[serde(deserialize_with = "expressions")]
     pub require_approval: Vec<String>,
+    /// The longest to wait for your approval of a command or a task.
+    #[serde(deserialize_with = "super::time_limit")]
+    #[schemars(with = "super::TimeLimit", extend("default" = "10m"))]
+    pub approval_timeout: Duration,
     /// The scanners of gate 4.
     pub scan: super::ScanConfig,
+}
+
+impl Default for SecurityConfig {
+    fn default() -> Self {
+        SecurityConfig {
+            mode: SecurityMode::default(),
+            hosts: Vec::new(),
+            host_ports: Vec::new(),
+            writable: Vec::new(),
+            env: Vec::new(),
+            allowlist: Vec::new(),
+            blocklist: Vec::new(),
+            require_approval: Vec::new(),
+            approval_timeout: Duration::from_mins(10),
+            scan: super::ScanConfig::default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

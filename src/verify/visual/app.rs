@@ -11,6 +11,7 @@ use super::files::FileServer;
 use super::{Visit, check_cancel};
 use crate::process::{Cancel, Env, Job};
 use crate::project::Site;
+use crate::sandbox::{Access, Kind};
 
 /// Long enough for a command that builds the app before it serves it.
 const START_LIMIT: Duration = Duration::from_secs(180);
@@ -44,6 +45,12 @@ impl App {
                 let job = Job {
                     env: environment(visit.env, address.port),
                     hold: visit.hold.map(Into::into),
+                    confinement: visit.walls.and_then(|walls| {
+                        walls.confine(Access::new(
+                            Kind::Server { port: address.port },
+                            vec![visit.root.into()],
+                        ))
+                    }),
                     ..Job::shell(command, &folder, &log, Duration::MAX)
                 };
                 let job = Background::start(job, cancel, |_| ());

@@ -13,6 +13,7 @@ use super::background::Background;
 use super::devtools::DevTools;
 use super::{Visit, check_cancel};
 use crate::process::{Cancel, Job};
+use crate::sandbox::{Access, Kind};
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const RECHECK: Duration = Duration::from_millis(20);
@@ -34,7 +35,6 @@ const PROGRAMS: &[&str] = &[
 
 const FLAGS: &[&str] = &[
     "--headless",
-    "--remote-debugging-port=0",
     "--no-startup-window",
     "--no-first-run",
     "--hide-scrollbars",
@@ -80,14 +80,28 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    pub fn start(visit: &Visit, cancel: &Cancel) -> Result<Chromium> {
+    pub fn start(visit: &Visit, app_port: u16, cancel: &Cancel) -> Result<Chromium> {
         let scratch = TempDir::with_prefix("ralph-").context("cannot create a browser profile")?;
         let mut profile = OsString::from("--user-data-dir=");
         profile.push(scratch.path().join("profile"));
         let mut argv = vec![visit.browser.into(), profile];
         argv.extend(FLAGS.iter().map(OsString::from));
-        if rustix::process::geteuid().is_root() {
-            // Chromium refuses to start its sandbox as root.
+        // Ralph's sandbox has to know the port beforehand to let Ralph in.
+        let port = super::address::free_port()?;
+        let access = Access {
+            host_ports: vec![app_port],
+            ..Access::new(Kind::Server { port }, vec![scratch.path().into()])
+        };
+        let confinement = visit.walls.and_then(|walls| walls.confine(access));
+        argv.push(
+            format!(
+                "--remote-debugging-port={}",
+                if confinement.is_some() { port } else { 0 }
+            )
+            .into(),
+        );
+        if confinement.is_some() || rustix::process::geteuid().is_root() {
+            // Chromium's own sandbox starts neither as root nor inside another.
             argv.push("--no-sandbox".into());
         }
         let mut env = visit.env.clone();
@@ -103,7 +117,7 @@ impl Chromium {
             timeout: Duration::MAX,
             idle_timeout: None,
             hold: visit.hold.map(Into::into),
-            confinement: None,
+            confinement,
         };
         let (sender, endpoint) = mpsc::sync_channel(1);
         let job = Background::start(job, cancel, move |line| {

@@ -51,6 +51,8 @@ pub struct Visit<'a> {
     pub timeout: Duration,
     /// See [`crate::process::Job::hold`].
     pub hold: Option<&'a Path>,
+    /// Confines the app and the browser.
+    pub walls: Option<&'a crate::workspace::Walls>,
 }
 
 /// Fails only for a fault of the environment. Whatever the tree is to blame for is a [`Problem`].
@@ -58,7 +60,7 @@ pub fn visit(visit: &Visit, cancel: &Cancel) -> Result<Sighting> {
     fs::create_dir_all(visit.output)
         .with_context(|| format!("cannot create {}", visit.output.display()))?;
     let mut app = App::start(visit, cancel)?;
-    let chromium = Chromium::start(visit, cancel)?;
+    let chromium = Chromium::start(visit, app.address.port, cancel)?;
     let scrubber = Scrubber::new(visit.root, app.address.port);
 
     let mut sighting = Sighting::default();

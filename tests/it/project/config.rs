@@ -90,7 +90,7 @@ fn every_mistake_names_its_line_and_a_next_step() {
         ),
         (
             r#""colour": true"#,
-            "the keys here are engine, verification, workspace",
+            "the keys here are engine, security",
         ),
         (
             r#""engine": "codex""#,

@@ -98,6 +98,7 @@ impl World {
             .env("HOME", self.outside.join("home"))
             .env("RUSTUP_HOME", toolchain("RUSTUP_HOME", ".rustup"))
             .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("RALPH_WRITABLE", self.shared())
             .env("SHARED", self.shared());
         command
     }
