@@ -198,7 +198,13 @@ fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> 
         let result = (verifier.assess_commit(commit, claim.as_ref(), cancel))
             .with_context(|| format!("cannot check {}", commit.id.short()))?;
         failed += usize::from(!result.failures.is_empty());
-        has_checked |= result.evidence.checks.iter().any(Receipt::has_run);
+        // Gate 4 always runs, and says nothing of whether the code works.
+        let mut checks = result
+            .evidence
+            .checks
+            .iter()
+            .filter(|check| check.name != scan::NAME);
+        has_checked |= checks.any(Receipt::has_run);
         let subject = text::headline(commit.message.lines().next().unwrap_or_default(), 200);
         if args.json {
             let mut entry = as_json(&result);

@@ -76,6 +76,9 @@ fn free_home(home: &Path, spare_work: bool) -> Result<usize> {
         freed += 1;
     }
     if spared == 0 {
+        // The sandbox's package caches go by the same name.
+        let packages = root()?.with_file_name("packages");
+        remove(&packages.join(home.file_name().context("the folder has no name")?))?;
         remove(&home.join(OWNER))?;
         // A run may have just begun to use it.
         let _ = fs::remove_dir(home);

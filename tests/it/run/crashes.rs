@@ -47,7 +47,7 @@ fn checkout(world: &World) -> BTreeMap<PathBuf, Vec<u8>> {
     ];
     contents(&world.repo, |path| match path.strip_prefix(".git") {
         Ok(inside) => own.iter().any(|name| inside == Path::new(name)),
-        Err(_) => true,
+        Err(_) => path != Path::new(".ralph/audit.log"),
     })
 }
 

@@ -29,7 +29,10 @@ fn assert_three_commits_and_one_fix(world: &World) {
     let tasks = status["tasks"].as_array().unwrap().iter();
     let attempts: Vec<_> = tasks.map(|task| &task["attempts"]).collect();
     assert_eq!(attempts, [1, 1, 2]);
-    assert_eq!(world.git(&["status", "--porcelain", "--ignored"]), "");
+    assert_eq!(
+        world.git(&["ls-files", "--others", "--modified"]),
+        ".ralph/audit.log"
+    );
 }
 
 const NPM: [(&str, &str); 2] = [

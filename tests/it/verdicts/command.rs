@@ -27,7 +27,7 @@ fn checks_a_folder_as_it_is_even_outside_a_repository() {
     let passed = verify(&world, &[]).exits(0).stdout;
     assert_eq!(
         passed,
-        "lint passed\ntest passed\nlicence passed\ntypes skipped (skip_gates)\n"
+        "lint passed\ntest passed\nlicence passed\ntypes skipped (skip_gates)\nsecurity passed (built-in)\n"
     );
     assert_eq!(fs::read_dir(world.shared()).unwrap().count(), 0);
 
