@@ -4,6 +4,7 @@
 
 pub mod backlog;
 pub mod cli;
+pub mod codemap;
 pub mod engine;
 pub mod git;
 pub mod journal;

@@ -130,6 +130,7 @@ impl Options {
             workers: None,
             branch_per_task: false,
             rounds: None,
+            skills: crate::skills::offers(&project.place, &project.config),
         })
     }
 

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
+use super::security::SecurityArgs;
 use super::shared::cancel_on_signals;
 use crate::journal::Outcome;
+use crate::project::SecurityMode;
 use crate::report::say;
 use crate::skills::{self, Context, Scope, Skill};
 use crate::text;
@@ -33,8 +35,10 @@ enum Command {
         /// An argument for the skill; may be repeated
         #[arg(long = "arg", value_name = "KEY=VALUE")]
         pairs: Vec<String>,
+        #[command(flatten)]
+        security: SecurityArgs,
         /// More arguments: --KEY VALUE, or the value of the skill's first
-        #[arg(allow_hyphen_values = true)]
+        #[arg(allow_hyphen_values = true, help_heading = "Arguments")]
         words: Vec<String>,
     },
     /// Write a custom skill to start from
@@ -53,9 +57,22 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let dir = args.target.clone();
     let has_passed = match &args.command {
         Command::List { name } => list(&open(dir)?, name.as_deref(), args.json)?,
-        Command::Run { name, pairs, words } => {
+        Command::Run {
+            name,
+            pairs,
+            security,
+            words,
+        } => {
             let call = Call::parse(args, pairs, words)?;
-            let answer = skills::run(&open(call.target)?, name, call.given)?;
+            let mut context = open(call.target)?;
+            if let Some(project) = context.project_mut() {
+                // Many skills start nothing, so consent is not asked for ahead.
+                security.preview(project);
+                if security.yes || project.config.security.mode == SecurityMode::Yolo {
+                    security.settle(project)?;
+                }
+            }
+            let answer = skills::run(&context, name, call.given)?;
             match call.json {
                 true => say(json!(answer)),
                 false if answer.text.is_empty() => {}
@@ -102,6 +119,9 @@ impl Call {
                 Some("json") => {
                     call.json = true;
                     continue;
+                }
+                Some("yes" | "security" | "help") => {
+                    bail!("{word} comes too late\nhelp: put it before the skill's own arguments")
                 }
                 Some(option) if option.contains('=') => pair(option)?,
                 Some(key) => {

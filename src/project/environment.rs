@@ -70,7 +70,10 @@ pub fn environment_over(
             set("UV_NO_SYNC", Some("1".into()));
         }
     }
-    set("RALPH_CHECKOUT", Some(place.checkout.clone().into()));
+    // A Ralph that was started in a workspace may take that for the checkout.
+    if base("RALPH_WORKSPACE").is_none_or(|outer| outer != place.checkout) {
+        set("RALPH_CHECKOUT", Some(place.checkout.clone().into()));
+    }
     set("RALPH_WORKSPACE", Some(workspace.into()));
     set(python::SETUP_VARIABLE, Some(python::SETUP_PROGRAM.into()));
 

@@ -17,6 +17,7 @@ use crate::text;
 use crate::verify::{Evidence, Failure, fenced, listed};
 
 const INSTRUCTIONS_LIMIT: usize = 12_000;
+const SKILLS_SHOWN: usize = 20;
 const FAILURE_LIMIT: usize = 24_000;
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
@@ -63,13 +64,14 @@ pub struct Diff {
 }
 
 impl Brief<'_> {
-    /// `broken` are the checks that must turn green first.
+    /// `broken` are the checks that must turn green first, and `map` the code that may matter.
     pub fn for_work(
         &self,
         books: &Books,
         gates: &[Gate],
         broken: &[Failure],
         conflict: &Conflict,
+        map: &[String],
     ) -> Result<String> {
         let history = self.board.history(&self.task.id);
         let package = &self.project.place.package;
@@ -113,6 +115,8 @@ impl Brief<'_> {
                 is_edited => work.is_some_and(|work| work.fingerprint != self.task.fingerprint()),
                 is_resumed => work.is_some(),
                 books => format!("{books}`.ralph/`"),
+                map => (!map.is_empty()).then(|| fenced(&map.join("\n"))),
+                skills => listed(self.settings.skills.iter(), SKILLS_SHOWN),
                 learnings => listed(learnings.iter(), learnings.len()),
                 report => self.settings.cast.agent.report_instructions(Role::Implement),
             },

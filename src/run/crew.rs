@@ -11,6 +11,7 @@ use super::brake::Brake;
 use super::project::Project;
 use super::roster::Roster;
 use crate::backlog::Task;
+use crate::codemap::Guide;
 use crate::engine::{Agent, Fault, Outcome, Request, Role, Usage};
 use crate::git::Repo;
 use crate::journal::Event;
@@ -29,6 +30,7 @@ pub struct Crew<'a> {
     pub roster: Roster<'a>,
     pub agent_slots: Pool<'a>,
     pub review_slots: Pool<'a>,
+    pub guide: Option<Guide>,
 }
 
 /// The engine cannot go on. It is never the task's fault.

@@ -157,9 +157,15 @@ impl<'a> Scheduler<'_, 'a, '_> {
             &crew.verifier.recipe(&work.tree).gates,
         );
         let files = crew.verifier.files(&tip.tree);
-        let brief =
-            self.brief(flight, &files)
-                .for_work(crew.books, &gates, &self.broken, &conflict)?;
+        let guide = crew.guide.as_ref().filter(|_| role == Role::Implement);
+        let map = guide.map_or_else(Vec::new, |it| it.map(&work.tree, &flight.task));
+        let brief = self.brief(flight, &files).for_work(
+            crew.books,
+            &gates,
+            &self.broken,
+            &conflict,
+            &map,
+        )?;
         let errand = self.errand(flight, role, agent, brief);
         flight.since = Instant::now();
         self.launched += usize::from(role == Role::Implement);

@@ -65,6 +65,7 @@ pub use schedule::{State, prerequisites, ready};
 pub use words::single_task;
 
 use crate::backlog::Backlog;
+use crate::codemap::{self, Guide};
 
 use crate::journal::{Event, Outcome, Record};
 use crate::process::Cancel;
@@ -102,6 +103,8 @@ pub struct Settings {
     pub branch_per_task: bool,
     /// Set if the tasks are the rounds of one free-form prompt.
     pub rounds: Option<Rounds>,
+    /// A line for each skill that briefs offer.
+    pub skills: Vec<String>,
 }
 
 impl Settings {
@@ -175,6 +178,7 @@ pub fn run(
         brake: &brake,
         roster: Roster::new(settings, &brake),
         agent_slots: Pool::new(&source, workspace::AGENT_POOL, workers),
+        guide: (project.config.skills.allows(codemap::SKILL)).then(|| Guide::start(repo)),
         review_slots: Pool::new(&source, "review", workers),
     };
     let Some(outset) = Outset::plan(&crew, &choice, &past, &agenda)? else {

@@ -56,7 +56,7 @@ pub fn preview(project: &Project, backlog: Backlog, settings: &Settings) -> Resu
             task: &board.backlog.tasks[task],
             files: &files,
         };
-        brief.for_work(&books, &recipe.gates, &[], &Conflict::default())
+        brief.for_work(&books, &recipe.gates, &[], &Conflict::default(), &[])
     });
     Ok(Preview {
         first_brief: first_brief.transpose()?,

@@ -57,8 +57,10 @@ impl Policy<'_> {
         let engine = self.engine().unwrap_or(&no_engine);
 
         let mut hidden = existing(shared.secret_paths.iter().chain([&shared.folder.base]));
-        let borrowed = ["objects", "lfs/objects"].map(|it| shared.repository.git_dir.join(it));
-        let readable = (borrowed.iter().chain(shown))
+        let borrowed = ["objects", "lfs/objects", "ralph/codemap"]
+            .map(|it| shared.repository.git_dir.join(it));
+        let skills = shared.machine.config_dir().join("ralph/skills");
+        let readable = (borrowed.iter().chain([&skills]).chain(shown))
             .chain(&access.readable)
             .chain(&access.sockets)
             .chain(&engine.settings);

@@ -126,6 +126,16 @@ impl Arguments {
         })
     }
 
+    pub fn choice(&self, name: &str, choices: &[&str]) -> Result<&str> {
+        let text = self.text(name);
+        ensure!(
+            choices.contains(&text),
+            "{name} is {text:?}\nhelp: give one of {}",
+            choices.join(", ")
+        );
+        Ok(text)
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0.iter()
     }

@@ -53,7 +53,7 @@ impl Context {
                 Some(config) => config,
                 None => Config::load(&checkout)?.unwrap_or_default(),
             };
-            let setting = match root.join(".git").exists() {
+            let setting = match root.join(".git/objects/info/alternates").exists() {
                 true => Setting::Agent(target.required_repo()?),
                 false => Setting::Check(OnceCell::new()),
             };
@@ -90,6 +90,13 @@ impl Context {
     /// The user's project. A workspace cannot reach its git directory, journal or slots.
     pub fn project(&self) -> Option<&Project> {
         match &self.setting {
+            Setting::Checkout(project) => Some(project),
+            _ => None,
+        }
+    }
+
+    pub fn project_mut(&mut self) -> Option<&mut Project> {
+        match &mut self.setting {
             Setting::Checkout(project) => Some(project),
             _ => None,
         }
@@ -134,8 +141,8 @@ impl Context {
         if !matches!(self.setting, Setting::Check(_)) {
             return scan::working_tree(repo);
         }
-        let base = self.base(None)?;
-        repo.git(&["read-tree", base.as_str()]).bytes()?;
+        let start = base_tree().map_or_else(|| repo.empty_tree(), Ok)?;
+        repo.git(&["read-tree", start.as_str()]).bytes()?;
         let view = View {
             git_dir: repo.git_dir.clone(),
             index: repo.git_dir.join("index"),
@@ -145,11 +152,11 @@ impl Context {
     }
 
     /// The tree that the change builds on: where `HEAD` left `named` or the default branch, or in
-    /// a workspace, the tree that its task began with.
+    /// a workspace, the tree that the task's work is on top of.
     pub fn base(&self, named: Option<&str>) -> Result<Oid> {
-        let is_check = matches!(self.setting, Setting::Check(_));
-        if is_check || (self.is_in_workspace() && named.is_none() && base_tree().is_ok()) {
-            return base_tree();
+        if matches!(self.setting, Setting::Check(_)) {
+            // A run's first tree builds on nothing, and nothing in it is new.
+            return base_tree().map_or_else(|| self.tree(), Ok);
         }
         let repo = self.repo()?;
         let base = scan::comparison_base(repo, named)?;
@@ -157,24 +164,23 @@ impl Context {
     }
 
     fn borrow_objects(&self) -> Result<Repo> {
-        let objects = env::var("RALPH_OBJECTS").context(NO_BASE)?;
-        let format = match base_tree()?.as_str().len() {
-            64 => "--object-format=sha256",
-            _ => "--object-format=sha1",
+        let format = match base_tree().is_some_and(|tree| tree.as_str().len() == 64) {
+            true => "--object-format=sha256",
+            false => "--object-format=sha1",
         };
         let dir = self.scratch()?.join("repository");
         fs::create_dir(&dir)?;
         Git::new(&dir, &["init", "--quiet", "--template=", format]).bytes()?;
-        fs::write(dir.join(".git/objects/info/alternates"), objects)?;
+        if let Some(objects) = base_tree().and(env::var_os("RALPH_OBJECTS")) {
+            let alternates = dir.join(".git/objects/info/alternates");
+            fs::write(alternates, objects.as_encoded_bytes())?;
+        }
         Repo::find(&dir)?.context("the scratch repository has vanished")
     }
 }
 
-const NO_BASE: &str = "this workspace has no base to compare with\n\
-    help: run the skill as a custom gate, or in your checkout";
-
-fn base_tree() -> Result<Oid> {
-    Ok(Oid::new(&env::var("RALPH_BASE_TREE").context(NO_BASE)?))
+fn base_tree() -> Option<Oid> {
+    Some(Oid::new(&env::var("RALPH_BASE_TREE").ok()?))
 }
 
 /// The workspace that holds `dir`, and the checkout that it is a copy of.

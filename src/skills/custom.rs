@@ -46,7 +46,7 @@ pub struct Script {
     needs: Needs,
 }
 
-pub fn user_folder() -> Result<PathBuf> {
+fn user_folder() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy()
         .context("cannot find a config folder\nhelp: set HOME or XDG_CONFIG_HOME")?;
     Ok(folders.config_dir().join("ralph/skills"))

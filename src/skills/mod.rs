@@ -5,13 +5,20 @@
 mod arguments;
 mod context;
 mod custom;
+mod flaky;
+mod migrations;
+mod navigator;
+mod performance;
+mod requirements;
+mod security;
 mod workbench;
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::text;
+use crate::project::{Config, Place};
+use crate::{scan, text};
 
 pub use arguments::{Argument, Arguments, Declared};
 pub use context::Context;
@@ -19,8 +26,19 @@ pub use custom::{Scope, create};
 pub use workbench::{Needs, Workbench};
 
 const BUILT_IN: &[BuiltIn] = &[
-    // One line for each.
+    navigator::SKILL,
+    flaky::SKILL,
+    performance::SKILL,
+    migrations::SKILL,
+    requirements::SKILL,
+    security::SKILL,
 ];
+
+/// The argument for [`Context::base`].
+const BASE: Declared = Declared::optional(
+    "base",
+    "The branch or commit to compare with, if not the default branch",
+);
 
 /// A skill that is part of Ralph.
 pub struct BuiltIn {
@@ -29,7 +47,7 @@ pub struct BuiltIn {
     pub summary: &'static str,
     /// A word without a name on the command line goes to the first.
     pub arguments: &'static [Declared],
-    /// Whether briefs offer it.
+    /// Whether briefs offer it even if `skills.enabled` does not name it.
     pub is_for_agents: bool,
     /// An error means that it could not do its work, and not that it found something.
     pub run: fn(&Context, &Arguments) -> Result<Answer>,
@@ -47,11 +65,22 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(has_passed: bool, text: impl AsRef<str>, result: impl Serialize) -> Result<Answer> {
+        let mut result = serde_json::to_value(result)?;
+        mask_secrets(&mut result);
         Ok(Answer {
             exit_code: u8::from(!has_passed),
-            text: text::plain(text.as_ref().trim_end()),
-            result: serde_json::to_value(result)?,
+            text: scan::mask(&text::plain(text.as_ref().trim_end())).into(),
+            result,
         })
+    }
+}
+
+fn mask_secrets(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = scan::mask(text).into(),
+        Value::Array(values) => values.iter_mut().for_each(mask_secrets),
+        Value::Object(values) => values.values_mut().for_each(mask_secrets),
+        _ => {}
     }
 }
 
@@ -87,6 +116,10 @@ impl Skill {
 
 /// The built-in skills, the project's and the user's, disabled and broken ones included.
 pub fn list(context: &Context) -> Vec<Skill> {
+    all(&context.place, &context.config)
+}
+
+fn all(place: &Place, config: &Config) -> Vec<Skill> {
     let built_in = BUILT_IN.iter().map(|skill| Skill {
         name: skill.name.into(),
         summary: skill.summary.into(),
@@ -97,9 +130,9 @@ pub fn list(context: &Context) -> Vec<Skill> {
         guide: None,
         body: Body::BuiltIn(skill),
     });
-    let mut skills: Vec<_> = built_in.chain(custom::all(&context.place)).collect();
+    let mut skills: Vec<_> = built_in.chain(custom::all(place)).collect();
     for skill in &mut skills {
-        skill.enabled = context.config.skills.allows(&skill.name);
+        skill.enabled = config.skills.allows(&skill.name);
     }
     skills
 }
@@ -147,12 +180,12 @@ pub fn problems(context: &Context) -> Vec<String> {
 }
 
 /// A line for each skill that a brief offers.
-pub fn offers(context: &Context) -> Vec<String> {
+pub fn offers(place: &Place, config: &Config) -> Vec<String> {
     let is_offered = |skill: &Skill| match skill.body {
-        Body::BuiltIn(skill) => skill.is_for_agents,
+        Body::BuiltIn(it) => it.is_for_agents || config.skills.enabled.contains(&skill.name),
         Body::Custom(_) => skill.problems.is_empty(),
     };
-    let skills = list(context).into_iter();
+    let skills = all(place, config).into_iter();
     let skills = skills.filter(|skill| skill.enabled && is_offered(skill));
     skills
         .map(|skill| format!("`{}`: {}", skill.usage(), skill.summary))

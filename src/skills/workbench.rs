@@ -3,16 +3,13 @@
 use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
 use super::Context;
 use crate::git::Oid;
-use crate::process::{Cancelled, Confinement, Ending, Job};
-use crate::project::{self, Folder, GateKind, SecurityConfig};
-use crate::run::Project;
-use crate::sandbox::{self, Access, Kind, Machine, Repository, Sandbox, Trust};
+use crate::process::{Cancelled, Ending, Job};
+use crate::project::{self, Folder, GateKind};
 use crate::verify::excerpt::excerpt;
 use crate::verify::setup_error;
 use crate::workspace::{Pool, Slot, View};
@@ -33,7 +30,6 @@ pub struct Workbench<'a> {
     context: &'a Context,
     /// Only if the skill was called from the user's checkout.
     slot: Option<&'a Slot<'a>>,
-    confinement: Option<Arc<dyn Confinement>>,
     logs: PathBuf,
     jobs: Cell<usize>,
 }
@@ -80,7 +76,6 @@ impl Context {
         let bench = Workbench {
             scratch: slot.scratch(),
             slot: Some(&slot),
-            confinement: confine(project, &slot)?,
             ..self.workbench(slot.root().into(), name)?
         };
         bench.build(needs)?;
@@ -114,30 +109,10 @@ impl Context {
             scratch: logs.clone(),
             context: self,
             slot: None,
-            confinement: None,
             logs,
             jobs: Cell::new(0),
         })
     }
-}
-
-fn confine(project: &Project, slot: &Slot) -> Result<Option<Arc<dyn Confinement>>> {
-    let (machine, config) = (Machine::current()?, &project.config);
-    let trust = Trust::load(&machine, &project.repo.root)?;
-    let security = match trust.pending(sandbox::widenings(config)).is_empty() {
-        true => config.security.clone(),
-        false => SecurityConfig {
-            mode: config.security.mode,
-            ..SecurityConfig::default()
-        },
-    };
-    let repository = Repository {
-        checkout: project.repo.root.clone(),
-        git_dir: project.repo.common_dir.clone(),
-    };
-    let mut access = Access::new(Kind::Check, vec![slot.root().into(), slot.scratch()]);
-    access.readable.extend(super::custom::user_folder().ok());
-    Ok(Sandbox::new(&security, repository, machine)?.confine(access, Arc::new(drop)))
 }
 
 impl Workbench<'_> {
@@ -145,12 +120,18 @@ impl Workbench<'_> {
     pub fn job(&self, command: &str, dir: &str) -> Job {
         self.jobs.set(self.jobs.get() + 1);
         let log = self.logs.join(format!("{}.log", self.jobs.get()));
-        let timeout = self.context.config.verification.timeout;
-        Job {
-            env: project::environment(&self.root, &self.context.place),
-            hold: self.slot.map(Slot::hold),
-            confinement: self.confinement.clone(),
-            ..Job::shell(command, &self.root.join(dir), &log, timeout)
+        let Context { place, config, .. } = self.context;
+        match self.slot {
+            Some(slot) => slot.job(command, dir, &log),
+            None => Job {
+                env: project::environment(&self.root, place),
+                ..Job::shell(
+                    command,
+                    &self.root.join(dir),
+                    &log,
+                    config.verification.timeout,
+                )
+            },
         }
     }
 

@@ -1,8 +1,13 @@
 mod custom;
+mod flaky;
+mod migrations;
+mod navigator;
+mod performance;
+mod reviews;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::world::{Finished, World};
+use crate::support::world::{Finished, World, story};
 
 /// Runs a skill with `--json`, and returns its result.
 #[track_caller]
@@ -12,4 +17,20 @@ fn result_of(world: &World, skill: &str, arguments: &[&str], code: i32) -> Value
     let answer: Value = serde_json::from_str(&finished.stdout).unwrap();
     assert_eq!(answer["exit_code"], code);
     answer["result"].clone()
+}
+
+/// Commits one task, and `gate` as a custom gate.
+fn add_gated_task(world: &World, gate: &str) {
+    let tasks = json!({"userStories": [story("A", &[])]});
+    let checks = json!({"test": "true", "custom_gates": [{"name": "skill", "command": gate}]});
+    world.write("prd.json", &tasks.to_string());
+    world.write(
+        ".ralph/config.json",
+        &json!({"verification": checks}).to_string(),
+    );
+    world.commit("Add a gate");
+}
+
+fn shared(world: &World, name: &str) -> String {
+    std::fs::read_to_string(world.shared().join(name)).unwrap()
 }

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::result_of;
+use super::{add_gated_task, result_of, shared};
 use crate::support::world::World;
 
 fn with_skill(script: &str) -> World {
@@ -80,4 +80,29 @@ fn validate_names_each_fault_and_the_config_turns_skills_off() {
         .says("cannot read the front matter")
         .says("cannot read prompts/main.md")
         .says("skills.enabled names no skill: \"minee\"; did you mean mine?");
+}
+
+#[test]
+fn agents_are_offered_the_enabled_skills_and_cannot_rewrite_one_that_is_a_gate() {
+    let world = with_skill("#!/bin/sh\ntest ! -e forbidden\n");
+    add_gated_task(&world, "ralph skill run mine");
+    world.ralph(&["skill", "create", "own", "--user"]).exits(0);
+    let mut config: serde_json::Value =
+        serde_json::from_str(&world.read(".ralph/config.json")).unwrap();
+    config["skills"] = json!({"disabled": ["flaky-test-detector"]});
+    world.write(".ralph/config.json", &config.to_string());
+    let agent = r#"
+        cat > "$SHARED/brief-$RALPH_ATTEMPT"
+        ralph skill run own --arg folder=src > "$SHARED/own"
+        echo '#!/bin/sh' > .ralph/skills/mine/bin/run.sh
+        rm -f forbidden; echo "$RALPH_ATTEMPT" > work
+        if [ "$RALPH_ATTEMPT" = 1 ]; then touch forbidden; fi
+        ralph verify --gate skill; echo $? >> "$SHARED/codes""#;
+    world.run(agent, &[]).exits(0);
+    let brief = shared(&world, "brief-1");
+    assert!(brief.contains("- `ralph skill run mine`: Does my thing.\n"));
+    assert!(brief.contains("`ralph skill run own`") && !brief.contains("flaky-test-detector"));
+    assert!(shared(&world, "own").contains("2 ./app.py"));
+    assert_eq!(shared(&world, "codes"), "1\n0\n");
+    assert!(shared(&world, "brief-2").contains("bin/run.sh exited with 1"));
 }
