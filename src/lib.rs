@@ -5,6 +5,7 @@
 pub mod backlog;
 pub mod cli;
 pub mod codemap;
+pub mod dashboard;
 pub mod engine;
 pub mod git;
 pub mod journal;

@@ -3,6 +3,7 @@
 mod agent;
 mod approve;
 mod clean;
+mod dashboard;
 mod demo;
 mod detach;
 mod fix;
@@ -64,6 +65,8 @@ enum Command {
     Logs(logs::Args),
     /// Write up each task's evidence and cost, with what needs you first
     Report(report::Args),
+    /// Watch and steer runs in your browser
+    Dashboard(dashboard::Args),
     /// Stop the run when the tasks in hand are finished
     Stop(switch::StopArgs),
     /// Turn runs off in this project, one that is under way included
@@ -101,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Status(args) => status::run(&args),
         Command::Logs(args) => logs::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Dashboard(args) => dashboard::run(&args),
         Command::Stop(args) => switch::stop(&args),
         Command::Off(args) => switch::off(&args),
         Command::On(args) => switch::on(&args),

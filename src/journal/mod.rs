@@ -2,6 +2,7 @@
 
 mod event;
 mod history;
+mod window;
 
 use std::path::{Path, PathBuf};
 

@@ -24,6 +24,7 @@ pub struct Report {
     pub task_file: String,
     pub branch: Option<String>,
     pub time: Timestamp,
+    pub is_running: bool,
     /// How the latest run ended, or that it has not, as a sentence.
     pub last_run: String,
     pub usage: Usage,
@@ -95,10 +96,14 @@ pub struct Attempt {
 impl Report {
     /// Of the latest run's branch. `place` is the options that find the task file.
     pub fn read(repo: &Repo, backlog: Backlog, place: &str) -> Result<Report> {
-        let task_file = run::source_name(repo, &backlog);
         let past = Past::select(repo, &backlog, Journal::with_evidence)?;
         let board = Board::latest(repo, backlog, &past)?;
-        let status = Status::of(&board, run::is_held(repo, &board.branch));
+        Ok(Report::of(repo, &board, &past, place))
+    }
+
+    /// `past` must have the evidence of the checks.
+    pub fn of(repo: &Repo, board: &Board, past: &Past, place: &str) -> Report {
+        let status = Status::of(board, run::is_held(repo, &board.branch));
         let records = past.lineage(&board.branch);
         let mut attempts = attempts(&records, &board.backlog);
         let (last_run, trouble) = last_run(&records, status.is_running, place);
@@ -112,17 +117,18 @@ impl Report {
         }
         attention.sort_by_key(|concern| !concern.is_blocking);
         let project = repo.root.file_name().unwrap_or_default();
-        Ok(Report {
+        Report {
             project: project.to_string_lossy().into(),
-            task_file,
+            task_file: run::source_name(repo, &board.backlog),
             branch: status.branch.map(|branch| destination(branch).into()),
             time: Timestamp::now(),
+            is_running: status.is_running,
             last_run,
             usage: status.usage,
             unpriced_tasks: status.unpriced_tasks(),
             attention,
             tasks,
-        })
+        }
     }
 }
 

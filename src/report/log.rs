@@ -103,18 +103,24 @@ impl Log {
         told
     }
 
-    /// What a live run leaves to its closing summary.
     fn aside(&self, record: &Record) -> Option<Line> {
-        let text = match &record.event {
-            Event::RunEnded { outcome, reason } => {
-                let reason = reason.as_ref().map(|reason| format!(": {reason}"));
-                format!("The run {}{}", ending(*outcome), reason.unwrap_or_default())
+        match &record.event {
+            Event::AgentFinished { .. } if self.is_detailed => {
+                Some(Line::about(record, Line::Info, "the agent ended"))
             }
-            Event::AgentFinished { .. } if self.is_detailed => "the agent ended".into(),
-            _ => return None,
-        };
-        Some(Line::about(record, Line::Info, &text))
+            _ => epilogue(record),
+        }
     }
+}
+
+/// What a live run leaves to its closing summary.
+pub fn epilogue(record: &Record) -> Option<Line> {
+    let Event::RunEnded { outcome, reason } = &record.event else {
+        return None;
+    };
+    let reason = reason.as_ref().map(|reason| format!(": {reason}"));
+    let text = format!("The run {}{}", ending(*outcome), reason.unwrap_or_default());
+    Some(Line::about(record, Line::Info, &text))
 }
 
 /// Completes "The run …".

@@ -5,20 +5,24 @@ mod dossier;
 mod live;
 mod log;
 mod narration;
+mod outlook;
 mod panel;
 mod preview;
 mod status;
 mod summary;
+mod timeline;
 
 use std::io::Write;
 
 pub use dossier::{Attempt, Concern, Criterion, Dossier, Report};
 pub use live::{Display, Style};
-pub use log::{Log, TaskFilter};
+pub use log::{Log, TaskFilter, epilogue};
 pub use narration::{Line, narrate};
+pub use outlook::Outlook;
 pub use preview::{checks, preview};
 pub use status::{Status, TaskStatus};
 pub use summary::summary;
+pub use timeline::{Run, Span, Timeline};
 
 use crate::engine::Usage;
 use crate::text;

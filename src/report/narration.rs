@@ -2,6 +2,7 @@
 
 use console::style;
 use jiff::tz::TimeZone;
+use serde::Serialize;
 
 use crate::backlog::slug_of;
 use crate::engine::Role;
@@ -11,6 +12,8 @@ use crate::text::{self, count};
 use crate::verify::Receipt;
 
 /// A line, by how much it matters. Its text is safe to print.
+#[derive(Serialize)]
+#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
 pub enum Line {
     /// What an agent is doing.
     Detail(String),

@@ -61,7 +61,7 @@ pub use past::Past;
 pub use preview::{Preview, preview};
 pub use project::{Project, Target, is_package, source_name};
 pub use rounds::Rounds;
-pub use schedule::{State, prerequisites, ready};
+pub use schedule::{State, forecast, prerequisites, ready};
 pub use words::single_task;
 
 use crate::backlog::Backlog;

@@ -1,6 +1,7 @@
 //! One test binary, because linking dominates the edit-test cycle.
 
 mod backlog;
+mod dashboard;
 mod engine;
 mod git;
 

@@ -1,0 +1,101 @@
+//! The page's buttons. Each calls the operation that the command line does.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::{Site, lock};
+use crate::backlog::NewTask;
+use crate::{run, scaffold};
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    Approve {
+        task: String,
+    },
+    Reject {
+        task: String,
+        note: Option<String>,
+    },
+    Retry {
+        task: String,
+        note: Option<String>,
+    },
+    Stop {
+        now: bool,
+    },
+    Add {
+        title: String,
+        #[serde(default)]
+        description: String,
+        #[serde(default)]
+        criteria: Vec<String>,
+        #[serde(default)]
+        depends_on: Vec<String>,
+        verify: Option<String>,
+    },
+    Off,
+    On,
+}
+
+/// Returns what to tell the user.
+pub fn perform(site: &Site, action: Action) -> Result<String> {
+    let _busy = site.busy.read();
+    let repo = &site.repo;
+    Ok(match action {
+        Action::Approve { task } => {
+            let (project, backlog) = site.target.open()?;
+            let branch = run::approve(&project, backlog, &task, &site.cancel, &mut |_| {})?;
+            format!("{task} is on {branch}, and its commit records the override.")
+        }
+        Action::Reject { task, note } => {
+            let (project, backlog) = site.target.open()?;
+            let commit = run::reject(&project.repo, backlog, &task, note, &mut |_| {})?;
+            let was = commit.map_or(String::new(), |commit| format!(" (it was {commit})"));
+            format!("The work on {task} is discarded{was}.")
+        }
+        Action::Retry { task, note } => {
+            let (project, backlog) = site.target.open()?;
+            run::retry(&project.repo, backlog, &task, note, &mut |_| {})?;
+            format!("{task} is open again, for this run or the next.")
+        }
+        Action::Stop { now } => match run::ask_to_stop(repo, now)? {
+            false => "No run is under way.".into(),
+            true if now => "The run is stopping. Its work is kept.".into(),
+            true => "The run will stop when the tasks in hand are finished.".into(),
+        },
+        Action::Add {
+            title,
+            description,
+            criteria,
+            depends_on,
+            verify,
+        } => {
+            // Two pages must not each add to the file as it was.
+            static WRITING: Mutex<()> = Mutex::new(());
+            let _writing = lock(&WRITING);
+            let task = NewTask {
+                title,
+                description,
+                criteria,
+                depends_on,
+                verify,
+                ..NewTask::default()
+            };
+            let mut file = scaffold::task_file(&site.target)?;
+            let id = file.add(&task)?.id.clone();
+            scaffold::save(&file)?;
+            format!("Added {id}.")
+        }
+        Action::Off => {
+            run::turn_off(repo)?;
+            "Runs are off in this project.".into()
+        }
+        Action::On => {
+            run::turn_on(repo)?;
+            run::why_off(repo).unwrap_or("Runs are on in this project.".into())
+        }
+    })
+}
