@@ -90,7 +90,11 @@ const DECISIONS = {
 export function decisions(task, types) {
   if (store.busy.has(task)) return h("span.working", { role: "status" }, "Working…");
   const decide = (/** @type {string} */ type) => {
-    const decision = DECISIONS[type];
+    const hasPassed = store.board?.tasks.find(({ id }) => id === task)?.status === "awaiting_approval";
+    const decision =
+      type === "approve" && hasPassed
+        ? { ...DECISIONS.approve, text: "Its work has passed, and lands on the run's branch." }
+        : DECISIONS[type];
     const fields =
       decision.hasNote && field("Note for the next agent (optional)", "textarea", { name: "note", rows: 3 });
     ask({ ...decision, title: `${decision.verb} ${task}?`, fields }, (value) => {
@@ -130,7 +134,7 @@ export function addTask(board) {
       placeholder: "pytest tests/test_health.py",
     }),
   ];
-  const text = `It goes at the end of \`${board.task_file}\`, where a run that is under way finds it.`;
+  const text = `It goes at the end of \`${board.task_file}\`, where a run finds it.`;
   ask({ title: "Add a task", text, verb: "Add", fields }, async (value) => {
     const list = (/** @type {string} */ name, /** @type {string} */ separator) =>
       value(name)

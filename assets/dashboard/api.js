@@ -12,7 +12,7 @@ export class Refusal extends Error {
 export const explain = (error) =>
   error instanceof Refusal
     ? error.message
-    : "cannot reach Ralph\nhelp: check that `ralph dashboard` is still running";
+    : "Ralph does not answer.\nhelp: check that `ralph dashboard` is still running";
 
 /** Takes the token or the ticket out of a link that `ralph dashboard` made. */
 export async function signIn() {

@@ -26,9 +26,9 @@ function pane(tag, key, follows, content) {
 
 /**
  * @param {string} path
- * @param {{isGrowing?: boolean, start?: string, hasParts?: boolean, blank?: Child}} options
+ * @param {{isGrowing?: boolean, start?: string, hasParts?: boolean, blank?: Child, show?: (text: string) => Child}} options
  */
-export function pager(path, { isGrowing, start = "", hasParts, blank }) {
+export function pager(path, { isGrowing, start = "", hasParts, blank, show = (text) => text }) {
   const part = store.choices.get(`part:${path}`);
   const file = part ? `${path}&part=${part}` : path;
   const place = store.choices.get(file) ?? start;
@@ -44,7 +44,7 @@ export function pager(path, { isGrowing, start = "", hasParts, blank }) {
     const isWhole = page.start === 0 && page.end === page.size;
     return [
       page.size
-        ? pane("pre", file + place, !place, page.text)
+        ? pane("pre", file + place, !place, show(page.text))
         : (blank ?? h("p.note", "Nothing was written.")),
       (!isWhole || parts.length > 1) &&
         h(

@@ -124,6 +124,7 @@ type Entry = { number: number; time: string } & (
   | { type: "reviewed"; review: { passed: boolean; summary: string; findings: string[] } | null }
   | { type: "attempt_failed"; reason: string; evidence: string }
   | { type: "review_started" }
+  | { type: "approval_needed" }
   | { type: "task_landed" }
 );
 

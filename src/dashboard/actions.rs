@@ -47,18 +47,20 @@ pub fn perform(site: &Site, action: Action) -> Result<String> {
     Ok(match action {
         Action::Approve { task } => {
             let (project, backlog) = site.target.open()?;
-            let branch = run::approve(&project, backlog, &task, &site.cancel, &mut |_| {})?;
-            format!("{task} is on {branch}, and its commit records the override.")
+            match run::approve(&project, backlog, &task, &site.cancel, &mut |_| {})? {
+                Some(branch) => format!("{task} is on {branch}."),
+                None => format!("{task} is approved. The run that is under way lands it."),
+            }
         }
         Action::Reject { task, note } => {
             let (project, backlog) = site.target.open()?;
-            let commit = run::reject(&project.repo, backlog, &task, note, &mut |_| {})?;
+            let commit = run::reject(&project, backlog, &task, note, &mut |_| {})?;
             let was = commit.map_or(String::new(), |commit| format!(" (it was {commit})"));
             format!("The work on {task} is discarded{was}.")
         }
         Action::Retry { task, note } => {
             let (project, backlog) = site.target.open()?;
-            run::retry(&project.repo, backlog, &task, note, &mut |_| {})?;
+            run::retry(&project, backlog, &task, note, &mut |_| {})?;
             format!("{task} is open again, for this run or the next.")
         }
         Action::Stop { now } => match run::ask_to_stop(repo, now)? {

@@ -16,7 +16,6 @@ use crate::{run, scan, text};
 
 const PAGE: u64 = 64 << 10;
 const DIFF_LIMIT: usize = 400 << 10;
-const AUDIT_LOG: &str = ".ralph/audit.log";
 const GONE: &str = "this file is not there: its agent is only starting, or it was removed with the files of old runs";
 
 /// The bytes `start..end` of a file of `size` bytes.
@@ -60,7 +59,7 @@ pub fn file(site: &Site, query: &Query) -> Result<Reply> {
 }
 
 pub fn audit_log(site: &Site, query: &Query) -> Result<Reply> {
-    let path = site.repo.root.join(AUDIT_LOG);
+    let path = site.repo.root.join(run::AUDIT_LOG);
     // A cloned repository could have a link here.
     match path.symlink_metadata().is_ok_and(|it| it.is_file()) {
         true => json(&page(&path, query)?),
@@ -126,5 +125,5 @@ pub fn screenshot(site: &Site, query: &Query) -> Result<Reply> {
 }
 
 fn shown(text: &str) -> String {
-    scan::mask(&text::plain(text)).into()
+    scan::hide(&text::plain(text)).into()
 }

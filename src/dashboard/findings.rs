@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Site;
 use super::http::{Query, Reply, json};
 use crate::journal::{Entry, Event};
-use crate::scan::{self, Runner, Scan, Slots};
+use crate::scan::{self, Runner, Scan, ScannerStatus, Slots};
 
 /// Audits the run's branch against the checkout's commit, or else the checkout as
 /// `ralph security-audit` does. The installed scanners are slow, so they run only for `all`.
@@ -44,7 +44,9 @@ pub fn scan(site: &Site, query: &Query) -> Result<Reply> {
         base: &base.map_or_else(|| repo.empty_tree(), |base| Ok(base.tree))?,
         candidate: &candidate,
     };
-    json(&json!({"subject": subject, "report": scan.audit(&site.cancel)?, "stopped": stopped}))
+    let mut report = scan.audit(&site.cancel)?;
+    (report.scanners).retain(|it| wants_all || it.status == ScannerStatus::Ran);
+    json(&json!({"subject": subject, "report": report, "stopped": stopped}))
 }
 
 fn stopped(Entry { record, .. }: &Entry) -> Option<serde_json::Value> {

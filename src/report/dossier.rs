@@ -196,7 +196,9 @@ fn attempts<'a>(records: &[&'a Record], backlog: &'a Backlog) -> HashMap<&'a str
             Event::AttemptFailed(failure) => attempt.failure = Some(failure.clone()),
             Event::TaskLanded { .. } => attempt.has_landed = true,
             Event::Checked(_) => {}
-            Event::TaskBlocked { .. } | Event::TaskInterrupted { .. } => {
+            Event::TaskBlocked { .. }
+            | Event::TaskInterrupted { .. }
+            | Event::ApprovalNeeded { .. } => {
                 timed.remove(id);
             }
             _ => continue,
@@ -247,6 +249,10 @@ impl Dossier {
             State::Done if !is_broken => concern(false, reason, &["logs"]),
             _ => concern(true, reason, &["logs", "retry"]),
         }));
+        if self.status == State::AwaitingApproval {
+            let text = "its work has passed, and lands when you approve it".into();
+            return vec![concern(true, text, &["logs", "approve", "reject"])];
+        }
         let Some(evidence) = self
             .evidence
             .as_ref()

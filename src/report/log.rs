@@ -46,6 +46,7 @@ impl<'a> TaskFilter<'a> {
             let Some(id) = &record.task else { return false };
             if let Event::TaskPicked { .. }
             | Event::TaskReopened { .. }
+            | Event::TaskApproved { .. }
             | Event::TaskRejected { .. } = record.event
             {
                 match is_match {

@@ -118,7 +118,9 @@ impl Timeline {
     fn apply(&mut self, task: &str, event: &Event, time: i64) {
         match event {
             // A person may decide these long after the run was killed.
-            Event::TaskReopened { .. } | Event::TaskRejected { .. } => return,
+            Event::TaskReopened { .. }
+            | Event::TaskRejected { .. }
+            | Event::TaskApproved { .. } => return,
             Event::AttemptStarted { .. } => self.begin(task, Stage::Agent, time),
             Event::ChecksStarted => self.begin(task, Stage::Checks, time),
             Event::ReviewStarted { .. } => self.begin(task, Stage::Review, time),
@@ -140,6 +142,7 @@ impl Timeline {
                 self.run.blocked += 1;
             }
             Event::Checked(_)
+            | Event::ApprovalNeeded { .. }
             | Event::Conflicted { .. }
             | Event::Merged { .. }
             | Event::AttemptFailed(_)

@@ -19,6 +19,7 @@ const last = (entries, type) =>
 function verdict(attempt, isLive) {
   if (last(attempt, "task_landed")) return ["done", "Landed"];
   if (last(attempt, "attempt_failed")) return ["blocked", "Turned down"];
+  if (last(attempt, "approval_needed")) return ["awaiting_approval", "Passed"];
   return isLive ? ["running", "Under way"] : ["pending", "Did not land"];
 }
 

@@ -94,7 +94,11 @@ export const cost = (board) =>
     return [
       h(
         "div.stats",
-        stat("This run", usage.cost_usd === null ? "Unknown" : dollars(usage.cost_usd), run.engine),
+        stat(
+          "This run",
+          usage.cost_usd === null ? "Unknown" : dollars(usage.cost_usd),
+          `Engine: ${run.engine}`,
+        ),
         stat("For each landed task", dollars(each), `${count(run.landed, "task")} landed`),
         stat(
           "Tokens in",

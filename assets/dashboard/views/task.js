@@ -10,8 +10,8 @@ import { attempts } from "./attempts.js";
 /** @param {Dossier} dossier */
 function verbs({ status, kept }) {
   if (status === "done") return ["retry"];
-  if (status === "blocked" || status === "awaiting_approval")
-    return kept ? ["retry", "approve", "reject"] : ["retry"];
+  if (status === "awaiting_approval") return ["approve", "reject"];
+  if (status === "blocked") return kept ? ["retry", "approve", "reject"] : ["retry"];
   return kept && status === "pending" ? ["reject"] : [];
 }
 

@@ -57,7 +57,7 @@ function chart(board, run, spans) {
     return h(
       `a.span.${stage}`,
       { href: taskHref(task), title, "aria-label": title, style },
-      stage === "agent" && to - from > length / 16 && task,
+      stage === "agent" && h("span", task),
     );
   };
   return h(

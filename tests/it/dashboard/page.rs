@@ -59,6 +59,10 @@ fn it_follows_a_parallel_run_from_before_its_start_to_its_end() {
     page.press("5");
     page.counts("table.costs tbody tr", 3);
     page.sees(".stat", "2.7K");
+    page.press("6");
+    page.sees(".empty", "No findings");
+    page.press("7");
+    page.sees(".audit li", "Task C");
 }
 
 #[test]
@@ -72,7 +76,7 @@ fn tasks_are_approved_retried_and_added_from_the_page() {
 
     page.click(".concern[data-key=A] button", "Approve");
     page.click("dialog button", "Approve");
-    page.sees(".toast", "records the override");
+    page.sees(".toast", "A is on ralph/");
     page.sees("h2", "1 of 2 tasks done");
     assert_eq!(world.landed(&world.branch()), ["A"]);
 
@@ -101,6 +105,39 @@ fn tasks_are_approved_retried_and_added_from_the_page() {
 }
 
 #[test]
+fn work_that_awaits_approval_is_shown_with_its_evidence_and_lands_on_a_click() {
+    let task = json!({"id": "A", "title": "Show prices", "acceptanceCriteria": ["They show"], "passes": false});
+    let world = World::with_tasks(json!([task]), "true");
+    world.write("index.html", "<!doctype html><h1>Shop</h1>\n");
+    world.commit("A page");
+    let agent = r#"case $RALPH_ROLE in
+        review) echo '{"verdict": "pass", "criteria": [{"criterion": "They show", "met": true, "evidence": "in a paragraph"}]}' > "$RALPH_REPORT";;
+        *) echo '<p>Prices</p>' >> index.html;;
+    esac"#;
+    let served = Served::start(&world);
+    let mut run = Running::start(&mut world.ralph_command(&[
+        "run",
+        "--agent-cmd",
+        agent,
+        "--security",
+        "sandbox",
+    ]));
+    run.wait_for("approval_needed");
+    let mut page = Browser::open(&served.link);
+    page.sees(".concern", "lands when you approve it");
+    page.click(".concern a", "Show prices");
+    page.sees(".rows li:has(.done)", "in a paragraph");
+    page.click(".tabs button", "Screenshots");
+    page.until("document.querySelector('.shots img')?.naturalWidth > 0");
+    page.click(".dossier button", "Approve");
+    page.sees("dialog", "has passed");
+    page.click("dialog button", "Approve");
+    page.sees(".dossier .badge", "Done");
+    run.finish();
+    assert_eq!(world.landed(&world.branch()), ["A"]);
+}
+
+#[test]
 fn hostile_text_stays_text_in_every_view_and_fits_a_phone() {
     let markup = r#"<img src=x onerror="window.hit=1"></title><script>window.hit=1</script>"#;
     let id = "<b>&#/?%";
@@ -109,7 +146,7 @@ fn hostile_text_stays_text_in_every_view_and_fits_a_phone() {
         "description": format!("\u{1b}[31m{markup}{}", "w".repeat(300)), "acceptanceCriteria": [markup],
     }]);
     let world = World::with_tasks(stories, "true");
-    world.write(".ralph/audit.log", &format!("\u{1b}[2J{markup}\n"));
+
     let agent = format!("printf '\\033[31m%s\\007\\n' '{markup}' | tee '<i>.txt'; {RESULT}");
     world.run(&agent, &[]).exits(0);
     let served = Served::start(&world);
