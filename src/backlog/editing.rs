@@ -2,6 +2,8 @@
 //!
 //! Every change is read back, and refused unless the file then says just what was meant.
 
+mod skeleton;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

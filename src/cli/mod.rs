@@ -6,11 +6,13 @@ mod clean;
 mod dashboard;
 mod demo;
 mod detach;
+mod doctor;
 mod fix;
 mod init;
 mod logs;
 mod merge;
 mod options;
+mod plan;
 mod prd;
 mod reject;
 mod report;
@@ -55,6 +57,10 @@ enum Command {
     Init(init::Args),
     /// Adopt an existing project, and turn what is broken in it into tasks
     Fix(fix::Args),
+    /// Have an agent turn an idea or a document into tasks, and build nothing
+    Plan(Box<plan::Args>),
+    /// Check git, engines, sandbox, toolchains, browser, scanners and disk
+    Doctor(doctor::Args),
     /// Work through the tasks
     Run(Box<run::Args>),
     /// Repeat one free-form prompt, with a fresh agent for each round
@@ -99,6 +105,8 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Fix(args) => fix::run(&args),
+        Command::Plan(args) => plan::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Loop(args) => rounds::run(&args),
         Command::Status(args) => status::run(&args),
@@ -123,6 +131,7 @@ pub fn main() -> ExitCode {
         match () {
             () if error.is::<Cancelled>() => Outcome::Interrupted,
             () if error.is::<TurnedOff>() => Outcome::Stopped,
+            () if error.is::<crate::run::LimitReached>() => Outcome::Stopped,
             () if error.is::<Refusal>() => Outcome::Blocked,
             () => Outcome::Failed,
         }

@@ -36,6 +36,32 @@ pub(super) fn steps(command: &str) -> Vec<Step> {
     parts.filter_map(Step::parse).collect()
 }
 
+/// The programs that `command` looks for on `PATH`, as far as its plain start shows them.
+pub fn programs(command: &str) -> Vec<String> {
+    const BUILT_IN: &str =
+        ". : [ cd command echo eval exec exit export false printf set test trap true unset";
+    // Past a branch or a loop, nothing is sure to run.
+    let is_sure = |word: &String| !among("|| if case for while until function source", word);
+    let lines = command
+        .lines()
+        .flat_map(|line| shlex::Shlex::new(line).chain([";".into()]));
+    let words: Vec<_> = lines.collect();
+    let mut parts = words.split_inclusive(|word| among("&& || |", word) || word.ends_with(';'));
+    let mut found = Vec::new();
+    while let Some(part) = parts.next().filter(|part| part.iter().all(is_sure)) {
+        let first = part.iter().find(|word| !word.contains('='));
+        let first = first.map_or("", |word| word.trim_end_matches(';'));
+        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if first.starts_with(char::is_alphabetic)
+            && first.chars().all(is_name)
+            && !among(BUILT_IN, first)
+        {
+            found.push(first.to_owned());
+        }
+    }
+    found
+}
+
 /// False if the command never ends, rewrites the code, or acts outside the workspace.
 pub(super) fn only_checks(command: &str) -> bool {
     let acts = |step: &Step| step.lingers() || step.rewrites() || step.reaches_out();

@@ -8,6 +8,7 @@ mod config;
 mod documented;
 mod environment;
 mod files;
+mod packages;
 mod recipe;
 mod stacks;
 
@@ -15,12 +16,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use command::programs;
 pub use config::{
     Config, CustomGate, EngineConfig, Verification, VisualConfig, WorkspaceConfig, built_in_gate,
 };
 pub use config::{HostPattern, SarifScanner, ScanConfig, SecurityConfig, SecurityMode};
 pub use environment::{environment, environment_over};
 pub use files::{Entry, Files, Folder};
+pub use packages::{Package, packages};
 pub use recipe::recipe;
 
 /// Where the user's project is.

@@ -2,6 +2,7 @@
 
 mod document;
 mod dossier;
+mod graph;
 mod live;
 mod log;
 mod narration;
@@ -15,6 +16,7 @@ mod timeline;
 use std::io::Write;
 
 pub use dossier::{Attempt, Concern, Criterion, Dossier, Report};
+pub use graph::graph;
 pub use live::{Display, Style};
 pub use log::{Log, TaskFilter, epilogue};
 pub use narration::{Line, narrate};

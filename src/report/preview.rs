@@ -79,7 +79,7 @@ pub fn preview(preview: &Preview, settings: &Settings) -> String {
 }
 
 /// A long chain by its two ends.
-fn abridged(path: &[&str]) -> String {
+pub(super) fn abridged(path: &[&str]) -> String {
     match path {
         [first @ .., last] if path.len() > 20 => format!(
             "{} → … → {last} ({} tasks)",

@@ -37,6 +37,7 @@ mod rounds;
 mod schedule;
 mod scheduler;
 mod setback;
+mod solo;
 mod start;
 mod waste;
 mod words;
@@ -62,6 +63,7 @@ pub use preview::{Preview, preview};
 pub use project::{Project, Target, is_package, source_name};
 pub use rounds::Rounds;
 pub use schedule::{State, forecast, prerequisites, ready};
+pub use solo::{LimitReached, Solo, Terms, solo};
 pub use words::single_task;
 
 use crate::backlog::Backlog;

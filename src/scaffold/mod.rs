@@ -3,7 +3,9 @@
 mod adopt;
 mod analysis;
 mod confirm;
+mod doctor;
 mod placeholders;
+mod plan;
 mod pre_commit;
 mod repairs;
 mod security;
@@ -14,6 +16,8 @@ mod wizard;
 pub use adopt::{manifests, write_missing};
 pub use analysis::analyze;
 pub use confirm::Claim;
+pub use doctor::Diagnosis;
+pub use plan::{Goal, NoPlan, Plan, plan};
 pub use pre_commit::{add_pre_commit_gate, pre_commit_command};
 pub use repairs::add_repairs;
 pub use tasks::{bootstrap, save, task_file};

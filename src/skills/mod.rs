@@ -3,14 +3,18 @@
 //! [`Context::open`] finds the project, [`list`] says which skills it has, and [`run`] runs one.
 
 mod arguments;
+mod browser;
+mod conflicts;
 mod context;
 mod custom;
+mod environment;
 mod flaky;
 mod migrations;
 mod navigator;
 mod performance;
 mod requirements;
 mod security;
+mod services;
 mod workbench;
 
 use anyhow::{Result, bail, ensure};
@@ -32,6 +36,10 @@ const BUILT_IN: &[BuiltIn] = &[
     migrations::SKILL,
     requirements::SKILL,
     security::SKILL,
+    environment::SKILL,
+    conflicts::SKILL,
+    services::SKILL,
+    browser::SKILL,
 ];
 
 /// The argument for [`Context::base`].

@@ -214,6 +214,8 @@ impl Trial<'_, '_> {
             .cloned()
             .partition(|gate| verifier.policy.runs(gate));
 
+        let spared = self.spare_unaffected(&gates)?;
+
         // One visit to a slot serves the gates and the proof.
         let probes: Vec<_> = gates.iter().map(Probe::from).chain(self.proof()).collect();
         let results = verifier.run(&subject.candidate, &probes, self.cancel)?;
@@ -247,6 +249,7 @@ impl Trial<'_, '_> {
             self.rerun_if_flaky(&mut graded)?;
             self.record(graded);
         }
+        self.record_spared(&spared);
         for gate in skipped {
             let reason = verifier.policy.reason_to_skip(&gate.name, Some(gate.kind));
             let receipt =

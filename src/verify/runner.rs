@@ -1,5 +1,7 @@
 //! Runs probes on trees in clean slots, and remembers the results so that none runs twice.
 
+mod carry;
+
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};

@@ -5,6 +5,7 @@ mod dashboard;
 mod engine;
 mod git;
 
+mod planning;
 mod process;
 mod readers;
 

@@ -104,6 +104,8 @@ pub struct Verification {
     #[serde(deserialize_with = "gate_names")]
     #[schemars(with = "Vec<GateName>")]
     pub skip_gates: Vec<String>,
+    /// Whether a monorepo's checks run only for the packages that a change can affect.
+    pub affected_only: bool,
     /// More commands that must pass.
     pub custom_gates: Vec<CustomGate>,
     /// Gate 5, which loads the project's pages in a browser.
@@ -122,6 +124,7 @@ impl Default for Verification {
             review_model: None,
             timeout: Duration::from_mins(20),
             skip_gates: Vec::new(),
+            affected_only: true,
             custom_gates: Vec::new(),
             visual: VisualConfig::default(),
         }

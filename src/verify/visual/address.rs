@@ -120,6 +120,20 @@ impl Address {
         }
     }
 
+    /// The server of `text`, which somebody else runs, and the page on it.
+    pub fn of_running(text: &str) -> Result<(Address, String)> {
+        let parsed = Url::parse(text).and_then(|url| Some((url.port?, url)));
+        let (port, mut url) = parsed.with_context(|| {
+            format!("`{text}` is not a URL\nhelp: write one such as http://localhost:3000/login")
+        })?;
+        let page = std::mem::replace(&mut url.path, "/".into());
+        Ok((Address { url, port }, page))
+    }
+
+    pub fn is_local(&self) -> bool {
+        !self.url.loopback_addresses().is_empty()
+    }
+
     pub fn connect(&self) -> Option<TcpStream> {
         let connect = |ip| TcpStream::connect_timeout(&(ip, self.port).into(), CONNECT_LIMIT).ok();
         self.url.loopback_addresses().into_iter().find_map(connect)
@@ -146,7 +160,10 @@ impl Address {
 
     /// Whether `url` is on another server. `data:`, `blob:` and `about:` URLs are on none.
     pub fn is_foreign(&self, url: &str) -> bool {
-        let is_own = |url: Url| url.port == Some(self.port) && !url.loopback_addresses().is_empty();
+        let is_own = |url: Url| match self.is_local() {
+            true => url.port == Some(self.port) && !url.loopback_addresses().is_empty(),
+            false => url.host == self.url.host,
+        };
         (url.starts_with("http") || url.starts_with("ws")) && !Url::parse(url).is_some_and(is_own)
     }
 }

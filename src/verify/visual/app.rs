@@ -76,7 +76,7 @@ impl App {
             }
         };
         let deadline = Instant::now() + limit.min(START_LIMIT);
-        while !answers(&self.address, deadline, cancel) {
+        while first_bytes(&self.address, deadline, cancel).is_none() {
             cancel.sleep(RECHECK);
             check_cancel(cancel)?;
             if let Some(ending) = job.ending()? {
@@ -103,7 +103,7 @@ impl App {
     }
 }
 
-fn environment(given: &Env, port: u16) -> Env {
+pub(super) fn environment(given: &Env, port: u16) -> Env {
     let set = |name: &str, value: &str| (name.into(), Some(value.into()));
     // Without these, development servers quit at the end of their input and open the user's browser.
     let mut env = vec![set("CI", "true"), set("BROWSER", "none")];
@@ -113,22 +113,25 @@ fn environment(given: &Env, port: u16) -> Env {
 }
 
 /// An open port is not enough: proxies accept early, and some servers compile on the first request.
-fn answers(address: &Address, deadline: Instant, cancel: &Cancel) -> bool {
-    let Some(mut stream) = address.connect() else {
-        return false;
-    };
+pub(super) fn first_bytes(
+    address: &Address,
+    deadline: Instant,
+    cancel: &Cancel,
+) -> Option<Vec<u8>> {
+    let mut stream = address.connect()?;
     let Some(request) = address.probe() else {
-        return true;
+        return Some(Vec::new());
     };
-    let sent = stream
-        .set_read_timeout(Some(RECHECK))
-        .and_then(|()| stream.write_all(request.as_bytes()));
-    while sent.is_ok() && Instant::now() < deadline && !cancel.is_cancelled() {
-        match stream.read(&mut [0; 4096]) {
+    stream.set_read_timeout(Some(RECHECK)).ok()?;
+    stream.write_all(request.as_bytes()).ok()?;
+    let mut bytes = [0; 4096];
+    while Instant::now() < deadline && !cancel.is_cancelled() {
+        match stream.read(&mut bytes) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            result => return result.is_ok_and(|length| length > 0),
+            Ok(0) | Err(_) => break,
+            Ok(length) => return Some(bytes[..length].into()),
         }
     }
-    false
+    None
 }

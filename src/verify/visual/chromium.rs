@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::background::Background;
 use super::devtools::DevTools;
-use super::{Visit, check_cancel};
+use super::{Launch, check_cancel};
 use crate::process::{Cancel, Job};
 use crate::sandbox::{Access, Kind};
 
@@ -80,7 +80,7 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    pub fn start(visit: &Visit, app_port: u16, cancel: &Cancel) -> Result<Chromium> {
+    pub fn start(visit: &Launch, app_port: Option<u16>, cancel: &Cancel) -> Result<Chromium> {
         let scratch = TempDir::with_prefix("ralph-").context("cannot create a browser profile")?;
         let mut profile = OsString::from("--user-data-dir=");
         profile.push(scratch.path().join("profile"));
@@ -89,7 +89,7 @@ impl Chromium {
         // Ralph's sandbox has to know the port beforehand to let Ralph in.
         let port = super::address::free_port()?;
         let access = Access {
-            host_ports: vec![app_port],
+            host_ports: Vec::from_iter(app_port),
             ..Access::new(Kind::Server { port }, vec![scratch.path().into()])
         };
         let confinement = visit.walls.and_then(|walls| walls.confine(access));
@@ -100,7 +100,8 @@ impl Chromium {
             )
             .into(),
         );
-        if confinement.is_some() || rustix::process::geteuid().is_root() {
+        let is_in_workspace = env::var_os("RALPH_WORKSPACE").is_some();
+        if confinement.is_some() || is_in_workspace || rustix::process::geteuid().is_root() {
             // Chromium's own sandbox starts neither as root nor inside another.
             argv.push("--no-sandbox".into());
         }

@@ -10,6 +10,8 @@ mod observer;
 mod problem;
 mod scope;
 mod scrub;
+mod service;
+mod steps;
 mod tab;
 
 use std::collections::HashSet;
@@ -31,6 +33,8 @@ use tab::{SCREENS, Screen};
 pub use chromium::browser;
 pub use problem::{Problem, Sighting, new_problems};
 pub use scope::{asks_for_browser, concerns_ui, pages};
+pub use service::Service;
+pub use steps::Step;
 
 const LONGEST_NAME: usize = 80;
 
@@ -55,18 +59,41 @@ pub struct Visit<'a> {
     pub walls: Option<&'a crate::workspace::Walls>,
 }
 
+/// The browser's part of a [`Visit`].
+pub struct Launch<'a> {
+    pub browser: &'a Path,
+    pub env: &'a Env,
+    pub output: &'a Path,
+    pub timeout: Duration,
+    pub hold: Option<&'a Path>,
+    pub walls: Option<&'a crate::workspace::Walls>,
+}
+
 /// Fails only for a fault of the environment. Whatever the tree is to blame for is a [`Problem`].
 pub fn visit(visit: &Visit, cancel: &Cancel) -> Result<Sighting> {
-    fs::create_dir_all(visit.output)
-        .with_context(|| format!("cannot create {}", visit.output.display()))?;
+    visit_with(visit, &[], cancel)
+}
+
+/// A visit that takes `steps` on each page.
+pub fn visit_with(visit: &Visit, steps: &[Step], cancel: &Cancel) -> Result<Sighting> {
+    create_folder(visit.output)?;
+    let launch = Launch {
+        browser: visit.browser,
+        env: visit.env,
+        output: visit.output,
+        timeout: visit.timeout,
+        hold: visit.hold,
+        walls: visit.walls,
+    };
     let mut app = App::start(visit, cancel)?;
-    let chromium = Chromium::start(visit, app.address.port, cancel)?;
+    let chromium = Chromium::start(&launch, Some(app.address.port), cancel)?;
     let scrubber = Scrubber::new(visit.root, app.address.port);
 
     let mut sighting = Sighting::default();
     let mut failure = app.wait_until_ready(visit.timeout, cancel)?;
     if failure.is_none() {
-        sighting = tour(visit, &app.address, chromium, &scrubber, cancel)?;
+        let route = (visit.pages, steps);
+        sighting = tour(&launch, route, &app.address, chromium, &scrubber, cancel)?;
         failure = app.early_end()?;
     }
     check_cancel(cancel)?;
@@ -77,8 +104,29 @@ pub fn visit(visit: &Visit, cancel: &Cancel) -> Result<Sighting> {
     Ok(sighting)
 }
 
+/// Looks at one page of a server that is running already, here or elsewhere.
+pub fn visit_url(launch: &Launch, url: &str, steps: &[Step], cancel: &Cancel) -> Result<Sighting> {
+    let (address, page) = address::Address::of_running(url)?;
+    create_folder(launch.output)?;
+    let chromium = Chromium::start(launch, address.is_local().then_some(address.port), cancel)?;
+    let scrubber = Scrubber::new(launch.output, address.port);
+    tour(
+        launch,
+        (&[page], steps),
+        &address,
+        chromium,
+        &scrubber,
+        cancel,
+    )
+}
+
+fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
 fn tour(
-    visit: &Visit,
+    visit: &Launch,
+    (pages, steps): (&[String], &[Step]),
     address: &address::Address,
     mut chromium: Chromium,
     scrubber: &Scrubber,
@@ -88,9 +136,11 @@ fn tour(
     let log_path = visit.output.join("pages.log");
     let mut log = File::create(&log_path).with_context(|| write_failure(&log_path))?;
     let mut sighting = Sighting::default();
-    for page in visit.pages {
-        for screen in &SCREENS {
-            let load = tab::load(&mut devtools, address, page, screen, visit.timeout)
+    for page in pages {
+        for (index, screen) in SCREENS.iter().enumerate() {
+            // Steps may change what the app holds, so they are taken once.
+            let steps = if index == 0 { steps } else { &[] };
+            let load = tab::load(&mut devtools, address, page, steps, screen, visit.timeout)
                 .with_context(|| format!("cannot load {page}; see {}", chromium.log().display()))?;
             for fault in &load.faults {
                 let (name, text, detail) = (screen.name, &fault.text, &fault.detail);
@@ -108,7 +158,7 @@ fn tour(
             if load.exists {
                 sighting.pages.push(page.clone());
             }
-            if let Some(image) = load.screenshot {
+            for image in load.screenshots {
                 let path = screenshot_path(visit.output, page, screen, &sighting.screenshots);
                 fs::write(&path, image).with_context(|| write_failure(&path))?;
                 sighting.screenshots.push(path);

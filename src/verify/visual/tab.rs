@@ -1,5 +1,7 @@
 //! Loads one page at one width, with a limit on every wait.
 
+mod acting;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 use super::address::Address;
 use super::devtools::DevTools;
 use super::observer::{Fault, Observer, text};
+use super::steps::Step;
 
 const LOAD_LIMIT: Duration = Duration::from_secs(30);
 /// A page has settled when it has loaded and made no request for this long.
@@ -49,8 +52,8 @@ pub struct Load {
     pub exists: bool,
     /// The page used up a whole time limit, so another width is not worth the wait.
     pub stuck: bool,
-    /// A PNG file.
-    pub screenshot: Option<Vec<u8>>,
+    /// PNG files: one for each step that asks for it, and one of the end.
+    pub screenshots: Vec<Vec<u8>>,
 }
 
 /// Each load has a browser context of its own: no cookie, cache or spinning script outlasts it.
@@ -58,12 +61,13 @@ pub fn load(
     devtools: &mut DevTools,
     address: &Address,
     page: &str,
+    steps: &[Step],
     screen: &Screen,
     limit: Duration,
 ) -> Result<Load> {
     let context = devtools.call(None, "Target.createBrowserContext", json!({}))?;
     let mut tab = Tab::open(devtools, &context, address, screen, limit.min(LOAD_LIMIT))?;
-    let (mut stuck, mut screenshot) = (false, None);
+    let (mut stuck, mut screenshots, mut missteps) = (false, Vec::new(), Vec::new());
     match tab.show(&address.url_of(page))? {
         Outcome::Stuck(reason) => {
             tab.observer.fail_page(reason);
@@ -71,8 +75,18 @@ pub fn load(
         }
         Outcome::Failed => {}
         outcome @ (Outcome::Drawn | Outcome::Blank) => {
-            screenshot = tab.screenshot()?;
-            if screenshot.is_none() {
+            for (step, number) in steps.iter().zip(1..) {
+                if *step == Step::Screenshot {
+                    screenshots.extend(tab.screenshot()?);
+                }
+                if let Some(reason) = tab.act(step, address)? {
+                    missteps.push(format!("step {number}, {step}: {reason}"));
+                    break;
+                }
+            }
+            let taken = screenshots.len();
+            screenshots.extend(tab.screenshot()?);
+            if screenshots.len() == taken {
                 tab.observer
                     .warn(format!("no screenshot at {} width", screen.name));
             }
@@ -81,11 +95,16 @@ pub fn load(
             }
         }
     }
+    let missteps = missteps.into_iter().map(|text| Fault {
+        text,
+        detail: String::new(),
+        blocks: true,
+    });
     let load = Load {
         exists: tab.observer.page_exists(),
-        faults: tab.observer.into_faults(),
+        faults: missteps.chain(tab.observer.into_faults()).collect(),
         stuck,
-        screenshot,
+        screenshots,
     };
     devtools.call(None, "Target.disposeBrowserContext", context)?;
     Ok(load)
@@ -129,7 +148,8 @@ impl<'a> Tab<'a> {
             "deviceScaleFactor": 1,
         });
         // A development server's certificate is its own work.
-        let certificates = json!({ "ignore": address.url_of("/").starts_with("https") });
+        let certificates =
+            json!({ "ignore": address.is_local() && address.url_of("/").starts_with("https") });
         for (method, params) in [
             ("Emulation.setDeviceMetricsOverride", metrics),
             ("Security.setIgnoreCertificateErrors", certificates),

@@ -53,6 +53,12 @@ pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
     Some(stack)
 }
 
+/// The command that runs a package's `start` script.
+pub(in crate::project) fn start_command(dir: &Dir) -> Option<String> {
+    let package = Package::read(dir).filter(|package| package.script("start").is_some())?;
+    Some(Installation::of(&package).manager.run("start", ""))
+}
+
 /// A `package.json`.
 #[derive(Clone)]
 pub(in crate::project) struct Package<'a> {

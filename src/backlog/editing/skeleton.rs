@@ -1,0 +1,16 @@
+//! Starts a task file afresh.
+
+use std::path::Path;
+
+use super::TaskFile;
+
+impl TaskFile {
+    /// The file at `path` as if it held `skeleton`, which lists no task.
+    pub fn empty(path: &Path, skeleton: Vec<u8>) -> TaskFile {
+        TaskFile {
+            path: path.into(),
+            bytes: skeleton,
+            backlog: None,
+        }
+    }
+}

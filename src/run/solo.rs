@@ -1,0 +1,197 @@
+//! One agent on one errand outside a run, with a run's sandbox, limits and fallback.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, Value, context};
+
+use super::books::Books;
+use super::brake::{Brake, why_off};
+use super::budget::Spending;
+use super::crew::{Crew, Errand};
+use super::roster::Roster;
+use super::{Budget, Cast, Project, Settings, TurnedOff};
+use crate::backlog::Backlog;
+use crate::engine::{Outcome, Role, Usage};
+use crate::git::Oid;
+use crate::journal::{self, Event};
+use crate::process::{Cancel, Cancelled};
+use crate::verify::{Verifier, setup_error};
+use crate::workspace::{AGENT_POOL, Pool, SetupFailed};
+
+/// Who works, and within which limits.
+pub struct Terms {
+    pub cast: Cast,
+    pub budget: Budget,
+    pub max_wait: Duration,
+    pub retry_delay: Duration,
+}
+
+/// A limit on cost, tokens or time has ended the errand.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LimitReached(String);
+
+pub struct Solo<'c, 'a> {
+    crew: &'c Crew<'a>,
+    errand: Errand,
+    tell: &'c dyn Fn(Event),
+    spending: Spending,
+    pub usage: Usage,
+}
+
+/// What one agent left.
+pub struct Turn {
+    pub outcome: Outcome,
+    pub tree: Oid,
+}
+
+/// Calls `work` with the means to start agents in `role`.
+pub fn solo<T>(
+    project: &Project,
+    terms: Terms,
+    role: Role,
+    cancel: &Cancel,
+    tell: &dyn Fn(Event),
+    work: impl FnOnce(&mut Solo) -> Result<T>,
+) -> Result<T> {
+    let repo = &project.repo;
+    if let Some(reason) = why_off(repo) {
+        return Err(TurnedOff(reason).into());
+    }
+    repo.check_version()?;
+    if let Some(reason) = &terms.cast.unready {
+        bail!("{reason}");
+    }
+    for text in terms.cast.warnings.clone() {
+        tell(Event::Warning { text });
+    }
+    tell(Event::Notice {
+        text: format!("Agent: {}", terms.cast.description),
+    });
+    let settings = Settings {
+        cast: terms.cast,
+        budget: terms.budget,
+        max_wait: terms.max_wait,
+        policy: project.policy(),
+        max_tasks: None,
+        max_retries: 0,
+        retry_delay: terms.retry_delay,
+        only: None,
+        branch: None,
+        base: None,
+        name: None,
+        include_dirty: false,
+        workers: None,
+        branch_per_task: false,
+        rounds: None,
+        skills: Vec::new(),
+    };
+    let list = repo.state_dir().join("errand.md");
+    let backlog = Backlog::parse(&list, format!("- [ ] {role}\n").into())?;
+    let source = project.source()?;
+    let brake = Brake::new(repo, settings.budget.time, cancel)?;
+    let crew = Crew {
+        project,
+        settings: &settings,
+        books: &Books::new(project, &backlog)?,
+        verifier: &Verifier::new(&source, &settings.policy, 1),
+        brake: &brake,
+        roster: Roster::new(&settings, &brake),
+        agent_slots: Pool::new(&source, AGENT_POOL, 1),
+        guide: None,
+        review_slots: Pool::new(&source, "review", 1),
+    };
+    let mut solo = Solo {
+        crew: &crew,
+        errand: Errand {
+            role,
+            agent: settings.cast.agent.clone(),
+            task: backlog.tasks[0].clone(),
+            attempt: 0,
+            brief: String::new(),
+            images: Vec::new(),
+            folder: Default::default(),
+        },
+        tell,
+        spending: Spending::default(),
+        usage: Usage::default(),
+    };
+    let result = brake.guard(repo, || work(&mut solo));
+    result.map_err(|error| match brake.halt() {
+        Some(halt) if halt.outcome == journal::Outcome::Stopped => LimitReached(halt.reason).into(),
+        Some(_) => Cancelled.into(),
+        None => error,
+    })
+}
+
+impl<'a> Solo<'_, 'a> {
+    pub fn verifier(&self) -> &'a Verifier<'a> {
+        self.crew.verifier
+    }
+
+    /// Also cancelled by the time limit and by `ralph stop --now`.
+    pub fn cancel(&self) -> &'a Cancel {
+        &self.crew.brake.cancel
+    }
+
+    pub fn tell(&self, text: String) {
+        (self.tell)(Event::Notice { text });
+    }
+
+    /// Where the last agent's brief and transcript are.
+    pub fn folder(&self) -> &std::path::Path {
+        &self.errand.folder
+    }
+
+    /// Starts a fresh agent on `tree`, with the brief that `template` makes of `values`.
+    pub fn send(&mut self, tree: &Oid, template: &str, values: Value) -> Result<Turn> {
+        let (crew, cancel, role) = (self.crew, self.cancel(), self.errand.role);
+        if let Some(reason) = self.spending.exceeds(&crew.settings.budget) {
+            return Err(LimitReached(reason).into());
+        }
+        let mut templates = Environment::new();
+        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
+        let mut instructions = crew.project.instruction_files();
+        instructions.retain(|path| path.ends_with(".md") && crew.repo().root.join(path).is_file());
+        let report = self.errand.agent.report_instructions(role);
+        self.errand.brief =
+            templates.render_str(template, context! { report, instructions, ..values })? + "\n";
+        self.errand.attempt += 1;
+        self.errand.folder = crew.verifier.source.new_path(&role.to_string());
+
+        let mut slot = match role.is_read_only() {
+            true => crew.review_slots.lease(cancel)?,
+            false => crew.agent_slots.lease(cancel)?,
+        };
+        if role.is_read_only() {
+            slot.switch(tree)?;
+        } else if let Err(error) = crew.furnish(&mut slot, tree, cancel) {
+            // The agent may be there to repair a manifest.
+            if !error.is::<SetupFailed>() {
+                return Err(setup_error(error));
+            }
+        }
+        let repo = crew.repo();
+        let head = match repo.commit("HEAD")? {
+            Some(head) => head.id,
+            None => repo.make_commit(tree, &[], "The files so far", false)?.id,
+        };
+        slot.give_repository(&head)?;
+
+        let mut usage = Usage::default();
+        let outcome = crew.send(&self.errand, &slot, &mut usage, cancel, self.tell);
+        self.usage += usage;
+        if let Some(text) = self.spending.add(&usage, &crew.settings.budget) {
+            (self.tell)(Event::Warning { text: text.into() });
+        }
+        Ok(Turn {
+            outcome: outcome?,
+            tree: match role.is_read_only() {
+                true => tree.clone(),
+                false => slot.snapshot()?,
+            },
+        })
+    }
+}

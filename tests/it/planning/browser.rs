@@ -1,0 +1,56 @@
+use std::sync::Arc;
+use std::thread;
+
+use super::skill;
+use crate::support::world::World;
+
+const NAME: &str = "browser-verifier";
+
+const PAGE: &str = r#"<!doctype html><title>Shopping</title><link rel="icon" href="data:,">
+<h1>Shopping</h1><p id="empty">Nothing to buy</p><ul></ul>
+<form><label>Item <input id="item"></label><button>Add item</button></form>
+<script>
+document.forms[0].onsubmit = (event) => {
+  event.preventDefault();
+  document.querySelector("ul").append(Object.assign(document.createElement("li"), { textContent: "Buy " + item.value }));
+  empty.hidden = true;
+};
+</script>"#;
+
+#[test]
+fn steps_pass_on_a_sound_app_and_find_a_broken_button() {
+    let world = World::new();
+    world.write("index.html", PAGE);
+    let output = format!("output={}", world.shared().display());
+    let steps = "steps=type Item 'oat; milk'; click Add item; expect 'Buy oat; milk'; screenshot\n\
+                 type #item tea; press enter; expect Buy tea; expect-no Nothing to buy";
+    skill(&world, NAME, &[steps, &output])
+        .exits(0)
+        .says("passed 8 steps");
+    for name in ["index-desktop", "index-2-desktop", "index-phone"] {
+        let image = std::fs::read(world.shared().join(format!("{name}.png"))).unwrap();
+        assert!(image.starts_with(b"\x89PNG"));
+    }
+    skill(&world, NAME, &["steps=wave Item"])
+        .exits(2)
+        .says("\"wave Item\" is not a step");
+
+    // The page loads well, and fails only when it is used.
+    let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+    let (url, serving) = (
+        format!("url=http://{}/list", server.server_addr()),
+        server.clone(),
+    );
+    let thread = thread::spawn(move || {
+        for request in serving.incoming_requests() {
+            let page = PAGE.replace("item.value", "itme.value");
+            let _ = request.respond(tiny_http::Response::from_data(page));
+        }
+    });
+    skill(&world, NAME, &[&url, steps, &output])
+        .exits(1)
+        .says("/list: step 3, expect \"Buy oat; milk\": the page does not show it")
+        .says("itme is not defined");
+    server.unblock();
+    thread.join().unwrap();
+}
