@@ -4,6 +4,7 @@
 //! drafts ids and a graph. `docs/task-files.md` has the reading rules.
 
 mod advice;
+mod apart;
 mod discover;
 mod draft;
 mod editing;
@@ -74,7 +75,7 @@ impl Backlog {
                     path.display()
                 )
             })?;
-        Backlog::parse(path, bytes)
+        Backlog::parse(path, bytes).map(Backlog::with_ticks_by_note)
     }
 
     /// Reads `bytes` as the file at `path`, whose extension picks the format.

@@ -33,6 +33,8 @@ pub struct Task {
     /// The agent CLI and the model for this task, in place of the run's.
     pub engine: Option<String>,
     pub model: Option<String>,
+    /// The issue that its commit closes: `#12` or `owner/repo#12`.
+    pub closes: Option<String>,
     pub mark: Mark,
     /// Counted from 1.
     pub line: usize,

@@ -5,6 +5,7 @@ mod approve;
 mod clean;
 mod dashboard;
 mod demo;
+mod deploy;
 mod detach;
 mod doctor;
 mod fix;
@@ -25,6 +26,7 @@ mod shared;
 mod skill;
 mod status;
 mod switch;
+mod team;
 mod verify;
 
 use std::process::ExitCode;
@@ -96,6 +98,8 @@ enum Command {
     Prd(prd::Args),
     /// List, run and write skills: tools for you, agents and gates
     Skill(skill::Args),
+    /// Deploy the current commit if every check passes, and roll back if it is unhealthy
+    Deploy(deploy::Args),
     /// Free the disk space of this project's workspaces
     Clean(clean::Args),
 }
@@ -124,6 +128,7 @@ pub fn main() -> ExitCode {
         Command::SecurityAudit(args) => security_audit::run(&args),
         Command::Prd(args) => prd::run(&args),
         Command::Skill(args) => skill::run(&args),
+        Command::Deploy(args) => deploy::run(&args),
         Command::Clean(args) => clean::run(&args),
     };
     let outcome = result.unwrap_or_else(|error| {

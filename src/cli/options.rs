@@ -8,11 +8,15 @@ use super::agent::{AgentArgs, BudgetArgs};
 use super::detach;
 use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals, confirm};
+use super::team::{IssueArgs, Link, TeamArgs};
 use crate::backlog::Backlog;
 use crate::git::Git;
 use crate::journal::{Event, Outcome};
+use crate::notify::{Notifier, Watcher};
+use crate::process::Cancel;
 use crate::report::{self, Display, Style, complain, say};
 use crate::run::{self, Cast, Project, Settings, Target};
+use crate::sandbox::Widening;
 use crate::text;
 use crate::verify::Policy;
 
@@ -35,7 +39,7 @@ pub struct Options {
 
     /// Land on this branch, even if it is checked out [default: the file's branchName, or one under ralph/]
     #[arg(long, value_name = "NAME", help_heading = "Branches")]
-    branch: Option<String>,
+    pub branch: Option<String>,
     /// Start from this branch [default: HEAD]
     #[arg(long, value_name = "NAME", help_heading = "Branches")]
     base_branch: Option<String>,
@@ -74,6 +78,14 @@ pub struct Options {
     budget: BudgetArgs,
     #[command(flatten)]
     security: SecurityArgs,
+    #[command(flatten)]
+    pub team: TeamArgs,
+}
+
+/// What a run needs from its first request to its last.
+pub struct Session<'a> {
+    cancel: Cancel,
+    pub link: Option<Link<'a>>,
 }
 
 impl Options {
@@ -96,12 +108,29 @@ impl Options {
         Ok(None)
     }
 
+    /// Asks what has to be asked, and connects to GitHub if the run uses it.
+    pub fn begin(
+        &self,
+        project: &mut Project,
+        target: &Target,
+        issues: Option<&IssueArgs>,
+    ) -> Result<Session<'_>> {
+        if self.dry_run {
+            self.security.preview(project);
+        } else {
+            self.security.settle(project)?;
+            let key = "notify.command".into();
+            let command = project.config.notify.command.clone();
+            let command = command.map(|value| Widening { key, value });
+            self.security.accept(project, Vec::from_iter(command))?;
+        }
+        let (cancel, max_wait) = (cancel_on_signals()?, self.agent.max_wait);
+        let link = (self.team).connect(target, issues, max_wait, self.json, &cancel)?;
+        Ok(Session { cancel, link })
+    }
+
     /// The settings of a serial run through all tasks, with no fixes.
     pub fn settings(&self, project: &mut Project, backlog: &Backlog) -> Result<Settings> {
-        match self.dry_run {
-            true => self.security.preview(project),
-            false => self.security.settle(project)?,
-        }
         let mut wishes = self.agent.overrule(&mut project.config)?;
         if self.review_engine.is_some() && self.review_engine != wishes.review_engine {
             (wishes.review_engine, wishes.review_model) = (self.review_engine.clone(), None);
@@ -129,6 +158,7 @@ impl Options {
             include_dirty: self.include_dirty,
             workers: None,
             branch_per_task: false,
+            keeps_books_apart: false,
             rounds: None,
             skills: crate::skills::offers(&project.place, &project.config),
         })
@@ -140,6 +170,7 @@ impl Options {
         backlog: Backlog,
         settings: &Settings,
         place: &Place,
+        session: Session,
     ) -> Result<Outcome> {
         let started = Instant::now();
         if self.dry_run {
@@ -152,7 +183,10 @@ impl Options {
             return preview.refusal.take().map_or(Ok(Outcome::Done), Err);
         }
 
-        let cancel = cancel_on_signals()?;
+        let Session { cancel, link } = session;
+        let name = project.repo.root.file_name().unwrap_or_default();
+        let mut watcher = Watcher::new(name.to_string_lossy().into(), place.typed());
+        let notifier = Notifier::start(self.team.channels(project));
         let mut display = Display::new(match () {
             () if self.json => Style::Json,
             () if self.verbose => Style::Verbose,
@@ -166,9 +200,13 @@ impl Options {
             {
                 detach::report_started();
             }
+            watcher.see(record).inspect(|notice| notifier.send(notice));
             display.show(record)
         })?;
         display.close();
+        let link = link.filter(|_| ended.outcome != Outcome::Interrupted);
+        let links = link.map(|link| link.deliver(project, &mut ended, &place.typed(), &cancel));
+        let links = links.unwrap_or_default();
         let wants_merge = self.merge && ended.is_unmerged && ended.outcome != Outcome::Interrupted;
         let merged = wants_merge.then(|| {
             let backlog = Backlog::load(&ended.board.backlog.path)?;
@@ -180,7 +218,10 @@ impl Options {
                 &cancel,
             )
         });
-        ended.is_unmerged &= !matches!(merged, Some(Ok(_)));
+        ended.is_unmerged &= links.is_empty() && !matches!(merged, Some(Ok(_)));
+        let again = command_line(self.team.slack_webhook.as_deref());
+        let last_notice = watcher.end(&ended, links, &again);
+        last_notice.inspect(|notice| notifier.send(notice));
         if !self.json {
             say(format!(
                 "\n{}",
@@ -188,7 +229,7 @@ impl Options {
                     &ended,
                     &display.usage,
                     started.elapsed(),
-                    &command_line(),
+                    &again,
                     &place.typed()
                 )
             ));
@@ -198,6 +239,9 @@ impl Options {
             (Some(reason), _) => complain("error", reason),
             (None, _) => {}
         }
+        for failure in notifier.finish() {
+            complain("warning", &failure);
+        }
         if let Some(branches) = merged.transpose()?.filter(|_| !self.json) {
             super::merge::announce(&branches);
         }
@@ -205,11 +249,13 @@ impl Options {
     }
 }
 
-/// This command as it would be typed again.
-fn command_line() -> String {
+/// This command as it would be typed again, without the `webhook`, which is a secret.
+fn command_line(webhook: Option<&str>) -> String {
     let words = std::env::args_os()
         .skip(1)
         .filter(|word| *word != *format!("--{}", detach::MARK))
-        .map(|word| format!(" {}", text::quoted(&word.to_string_lossy())));
+        .map(|word| word.to_string_lossy().into_owned())
+        .map(|word| webhook.map_or(word.clone(), |url| word.replace(url, "WEBHOOK")))
+        .map(|word| format!(" {}", text::quoted(&word)));
     format!("ralph{}", words.collect::<String>())
 }

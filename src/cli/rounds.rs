@@ -75,6 +75,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         promise: args.completion_promise.clone(),
         limit: args.max_iterations,
     };
+    let session = args.options.begin(&mut project, &target, None)?;
     let backlog = rounds.open(&project)?;
     let mut settings = args.options.settings(&mut project, &backlog)?;
     // A round has no criteria to be reviewed against. An integrity finding still gets its review.
@@ -84,7 +85,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         rounds: Some(rounds),
         ..settings
     };
-    args.options.execute(&project, backlog, &settings, &place)
+    args.options
+        .execute(&project, backlog, &settings, &place, session)
 }
 
 fn read(file: &Path) -> Result<String> {

@@ -7,6 +7,7 @@ use clap::builder::RangedU64ValueParser;
 
 use super::options::Options;
 use super::shared::Place;
+use super::team::IssueArgs;
 use crate::journal::Outcome;
 use crate::run::{self, Settings};
 
@@ -44,6 +45,8 @@ pub struct Args {
     branch_per_task: bool,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    issues: IssueArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -52,30 +55,47 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if let Some(outcome) = args.options.prepare(&target)? {
         return Ok(outcome);
     }
-    let (mut project, backlog) = match words {
-        None if !args.options.dry_run && super::prd::bootstrap(&target)? => {
-            return Ok(Outcome::Stopped);
-        }
-        None => target.open()?,
-        Some(words) => {
-            let project = target.project(target.required_repo()?, &target.dir()?)?;
-            let backlog = run::single_task(&project.repo, words)?;
-            (project, backlog)
-        }
+    let has_issues = args.issues.is_given();
+    ensure!(
+        !has_issues || (words.is_none() && place.prd.is_none()),
+        "the tasks are given twice\nhelp: leave out --github, or the other"
+    );
+    let (mut project, listed) = if has_issues || words.is_some() {
+        let project = target.project(target.required_repo()?, &target.dir()?)?;
+        let listed = words.map(|words| run::single_task(&project.repo, words));
+        (project, listed.transpose()?)
+    } else if !args.options.dry_run && super::prd::bootstrap(&target)? {
+        return Ok(Outcome::Stopped);
+    } else {
+        target
+            .open()
+            .map(|(project, listed)| (project, Some(listed)))?
     };
+    let session = (args.options).begin(&mut project, &target, Some(&args.issues))?;
+    let backlog = match session.link.as_ref().filter(|_| has_issues) {
+        Some(link) => args.issues.backlog(&link.team, args.options.dry_run)?,
+        None => listed,
+    };
+    let Some(backlog) = backlog else {
+        return Ok(Outcome::Done);
+    };
+    let workers = (args.max_parallel).or(args.parallel.then_some(DEFAULT_WORKERS));
+    let opens_pulls = args.options.team.opens_pulls();
+    let branch_per_task =
+        args.branch_per_task || (opens_pulls && workers.is_some() && args.options.branch.is_none());
     let settings = Settings {
         max_tasks,
         max_retries: args.max_retries,
         only: args.task.clone(),
-        workers: args
-            .max_parallel
-            .or(args.parallel.then_some(DEFAULT_WORKERS)),
-        branch_per_task: args.branch_per_task,
+        workers,
+        branch_per_task,
+        keeps_books_apart: branch_per_task && opens_pulls,
         ..args.options.settings(&mut project, &backlog)?
     };
     let engine = &mut project.config.engine;
     engine.last_fix_model = args.last_fix_model.clone().or(engine.last_fix_model.take());
-    args.options.execute(&project, backlog, &settings, &place)
+    args.options
+        .execute(&project, backlog, &settings, &place, session)
 }
 
 impl Args {

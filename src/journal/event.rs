@@ -145,6 +145,9 @@ pub struct Start {
     /// The mode, and what enforces it.
     pub security: String,
     pub workers: usize,
+    /// Each task's tick and note must merge with any other's.
+    #[serde(default)]
+    pub keeps_books_apart: bool,
     pub tasks: usize,
     pub max_attempts: usize,
     pub gates: Vec<Gate>,

@@ -20,6 +20,7 @@ pub use command::programs;
 pub use config::{
     Config, CustomGate, EngineConfig, Verification, VisualConfig, WorkspaceConfig, built_in_gate,
 };
+pub use config::{DeployConfig, NotifyConfig};
 pub use config::{HostPattern, SarifScanner, ScanConfig, SecurityConfig, SecurityMode};
 pub use environment::{environment, environment_over};
 pub use files::{Entry, Files, Folder};

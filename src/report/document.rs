@@ -120,7 +120,7 @@ fn escape_markdown(text: &str) -> String {
     escaped
 }
 
-fn code_span(text: &str) -> String {
+pub fn code_span(text: &str) -> String {
     let text = text::plain(text).replace('\n', " ");
     match text.split(|c| c != '`').map(str::len).max().unwrap_or(0) {
         0 if !text.is_empty() => format!("`{text}`"),

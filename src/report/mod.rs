@@ -15,6 +15,7 @@ mod timeline;
 
 use std::io::Write;
 
+pub use document::code_span;
 pub use dossier::{Attempt, Concern, Criterion, Dossier, Report};
 pub use graph::graph;
 pub use live::{Display, Style};

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::project::Project;
-use crate::backlog::{Backlog, Identity, Task};
+use crate::backlog::{Backlog, Identity, Mark, Task};
 use crate::git::{Merged, Oid, Repo};
 use crate::journal::Work;
 use crate::text::{self, join_path};
@@ -22,6 +22,12 @@ pub struct Books {
     pub label: String,
     /// What no agent's change to is kept.
     protected: Vec<String>,
+    /// The folder for a note of each task's own.
+    note_folder: String,
+    /// Notes go there, and a tick is made only where git could merge it with any other.
+    is_apart: bool,
+    /// Else each branch adds the task file, and any difference between them is a conflict.
+    is_committed: bool,
 }
 
 /// The folder of a repository-relative path.
@@ -50,7 +56,13 @@ impl Books {
 
         let mut protected: Vec<_> = inside.iter().chain([&notes]).cloned().collect();
         let ignored = repo.ignored(&protected)?;
-        protected.extend([".ralph".into(), join_path(package, ".ralph")]);
+        let home = inside.as_deref().map_or(package, folder_of);
+        let note_folder = join_path(home, Backlog::NOTES);
+        protected.extend([
+            ".ralph".into(),
+            join_path(package, ".ralph"),
+            note_folder.clone(),
+        ]);
         let name = backlog
             .path
             .file_name()
@@ -65,6 +77,24 @@ impl Books {
             notes: Some(notes).filter(|path| !ignored.contains(path) && is_writable(path)),
             task_file: inside.filter(|path| !ignored.contains(path)),
             protected,
+            note_folder,
+            is_apart: false,
+            is_committed: true,
+        })
+    }
+
+    /// For branches that must merge in any order without Ralph, as pull requests do.
+    pub fn apart(self, repo: &Repo) -> Result<Books> {
+        let is_ignored = !repo
+            .ignored(&[join_path(&self.note_folder, "note.md")])?
+            .is_empty();
+        let changed = repo.uncommitted()?;
+        Ok(Books {
+            is_apart: !is_ignored,
+            is_committed: changed
+                .iter()
+                .all(|file| Some(&file.path) != self.task_file.as_ref()),
+            ..self
         })
     }
 
@@ -77,7 +107,13 @@ impl Books {
         }
     }
 
+    /// Files, and perhaps a folder.
     pub fn paths(&self) -> Vec<String> {
+        let folder = self.is_apart.then(|| self.note_folder.clone());
+        self.shared_files().into_iter().chain(folder).collect()
+    }
+
+    fn shared_files(&self) -> Vec<String> {
         self.task_file.iter().chain(&self.notes).cloned().collect()
     }
 
@@ -102,7 +138,32 @@ impl Books {
         ticks: impl IntoIterator<Item = usize>,
         finished: Option<(&Task, &Work)>,
     ) -> Result<Oid> {
-        let mut edits = Vec::new();
+        let (mut edits, mut ticks) = (Vec::new(), Vec::from_iter(ticks));
+        if self.is_apart {
+            let is_apart = backlog.ticks_apart();
+            ticks.retain(|&task| self.is_committed && is_apart[task]);
+        } else {
+            // This catches up on the ticks that notes stand for.
+            let tasks = 0..backlog.tasks.len();
+            ticks.extend(tasks.filter(|&task| backlog.tasks[task].mark == Mark::Done));
+        }
+        let is_ticked = |task: &Task| {
+            let index = backlog.index_of(&task.id);
+            self.task_file.is_none() || index.is_some_and(|index| ticks.contains(&index))
+        };
+        if let Some((task, work)) = finished.filter(|_| self.is_apart) {
+            let mut note = note(task, work);
+            if !is_ticked(task) {
+                note += &format!("\n{}", backlog.tick_by_note(&task.identity()));
+            }
+            let unique = text::digest(
+                [&self.label, &task.id, &task.title]
+                    .map(String::as_str)
+                    .join("\n"),
+            );
+            let path = format!("{}/{}-{unique}.md", self.note_folder, text::slug(&task.id));
+            edits.push(repo.file_edit(tree, &path, repo.write("blob", note.as_bytes())?)?);
+        }
         if let Some(path) = &self.task_file {
             edits.push(repo.file_edit(
                 tree,
@@ -110,7 +171,7 @@ impl Books {
                 repo.write_file(path, backlog.ticked(ticks))?,
             )?);
         }
-        if let (Some(path), Some((task, work))) = (&self.notes, finished) {
+        if let (Some(path), Some((task, work)), false) = (&self.notes, finished, self.is_apart) {
             let notes = appended(
                 repo.file(tree, path)?.unwrap_or_default(),
                 &note(task, work),
@@ -123,7 +184,7 @@ impl Books {
     /// Merges two trees so that these files cannot conflict: the task file stays `ours`, and the
     /// notes of both are kept.
     pub fn merge(&self, repo: &Repo, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
-        let own = repo.edits_from(ours, self.paths())?;
+        let own = repo.edits_from(ours, self.shared_files())?;
         let mut merged = repo.merge(&repo.edit(base, &own)?, ours, &repo.edit(theirs, &own)?)?;
         let Some(path) = &self.notes else {
             return Ok(merged);

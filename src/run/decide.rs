@@ -112,8 +112,12 @@ pub fn approve(
     observer: Observer,
 ) -> Result<Option<String>> {
     let repo = &project.repo;
-    let books = Books::new(project, &backlog)?;
-    let lock = lock::take(repo, &Past::read(repo, &backlog)?.latest_branch(&backlog));
+    let past = Past::read(repo, &backlog)?;
+    let books = match past.starts().next() {
+        Some(start) if start.keeps_books_apart => Books::new(project, &backlog)?.apart(repo)?,
+        _ => Books::new(project, &backlog)?,
+    };
+    let lock = lock::take(repo, &past.latest_branch(&backlog));
     let (mut desk, task, state) = open(project, backlog, id, observer)?;
     let has_passed = state == State::AwaitingApproval;
     if has_passed {

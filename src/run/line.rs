@@ -149,6 +149,7 @@ impl Line {
                 identity: task.identity(),
                 commit: commit.clone(),
                 source: None,
+                closes: task.closes.clone(),
                 is_rework: task.mark == Mark::Done,
                 is_override,
             };

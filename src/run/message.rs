@@ -2,11 +2,13 @@
 
 use crate::backlog::{Identity, Mark, Task};
 use crate::git::{Logged, Oid};
+use crate::github::defused;
 use crate::text::{self, one_line};
 use crate::verify::Evidence;
 
 const SUBJECT_LIMIT: usize = 72;
 const CRITERIA: &str = "Criteria:";
+const CLOSES: &str = "Closes ";
 
 /// Why work may land.
 pub enum Warrant<'a> {
@@ -23,6 +25,7 @@ pub struct Landing {
     pub identity: Identity,
     pub commit: Oid,
     pub source: Option<String>,
+    pub closes: Option<String>,
     pub is_override: bool,
     /// The task file had it ticked already.
     pub is_rework: bool,
@@ -39,7 +42,8 @@ pub fn for_task(
     let subject = text::headline(&task.title, SUBJECT_LIMIT);
     let mut paragraphs = vec![subject.clone()];
     if !summary.is_empty() {
-        paragraphs.push(format!("Agent's summary: {}", text::headline(summary, 600)));
+        let summary = defused(&text::headline(summary, 600));
+        paragraphs.push(format!("Agent's summary: {summary}"));
     }
     if !task.criteria.is_empty() {
         let list: String = task
@@ -49,6 +53,7 @@ pub fn for_task(
             .collect();
         paragraphs.push(format!("{CRITERIA}{list}"));
     }
+    paragraphs.extend(task.closes.iter().map(|issue| format!("{CLOSES}{issue}")));
     let mut trailers = vec![("Source", source.to_owned())];
     if subject != one_line(&task.title) {
         trailers.push(("Title", task.title.clone()));
@@ -114,6 +119,7 @@ impl Landing {
         };
         let mut lines = body.lines();
         let subject = lines.next().unwrap_or_default();
+        let closes = lines.clone().find_map(|line| line.strip_prefix(CLOSES));
         let list = lines.skip_while(|line| *line != CRITERIA).skip(1);
         Some(Landing {
             identity: Identity {
@@ -125,6 +131,7 @@ impl Landing {
             },
             commit: logged.id.clone(),
             source: trailer("Source"),
+            closes: closes.map(Into::into),
             is_override: trailer("Override").is_some(),
             is_rework: trailer("Rework").is_some(),
         })

@@ -64,7 +64,7 @@ pub use project::{Project, Target, is_package, source_name};
 pub use rounds::Rounds;
 pub use schedule::{State, forecast, prerequisites, ready};
 pub use solo::{LimitReached, Solo, Terms, solo};
-pub use words::single_task;
+pub use words::{OwnList, single_task};
 
 use crate::backlog::Backlog;
 use crate::codemap::{self, Guide};
@@ -103,6 +103,8 @@ pub struct Settings {
     /// `None` for a serial run, in which each task starts from the one before it.
     pub workers: Option<usize>,
     pub branch_per_task: bool,
+    /// Each task's branch is to be a pull request, so its tick and note must merge with any other's.
+    pub keeps_books_apart: bool,
     /// Set if the tasks are the rounds of one free-form prompt.
     pub rounds: Option<Rounds>,
     /// A line for each skill that briefs offer.
@@ -121,6 +123,8 @@ impl Settings {
         let books = Books::new(project, backlog)?;
         Ok(if self.rounds.is_some() {
             books.only_config(project)
+        } else if self.keeps_books_apart {
+            books.apart(&project.repo)?
         } else {
             books
         })

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::books::tick_in_place;
 use super::flight::Flight;
 use super::scheduler::{Halt, Scheduler};
-use super::{Board, Past, Project, decide, words};
+use super::{Board, OwnList, Past, Project, decide};
 use crate::backlog::{Backlog, Mark};
 use crate::git::Repo;
 use crate::journal::{Event, Outcome};
@@ -46,9 +46,8 @@ impl Rounds {
     }
 
     fn list(&self, repo: &Repo) -> Result<Backlog> {
-        let before = Backlog::load(&words::path(repo, &self.name))
-            .map(|backlog| backlog.tasks)
-            .unwrap_or_default();
+        let list = OwnList::named(repo, &self.name);
+        let before = list.tasks();
         let done = before
             .iter()
             .filter(|round| round.mark == Mark::Done)
@@ -62,7 +61,7 @@ impl Rounds {
             };
             json!({"id": format!("round-{number}"), "title": format!("Round {number}"), "description": description, "passes": number <= done})
         };
-        words::store(repo, &self.name, (1..=done + 1).map(round).collect())
+        list.store((1..=done + 1).map(round).collect())
     }
 
     pub fn tag(&self) -> String {

@@ -85,6 +85,7 @@ pub fn solo<T>(
         include_dirty: false,
         workers: None,
         branch_per_task: false,
+        keeps_books_apart: false,
         rounds: None,
         skills: Vec::new(),
     };

@@ -273,6 +273,7 @@ impl Outset {
             },
             package: Some(crew.project.place.package.clone()),
             workers: settings.workers.unwrap_or(1),
+            keeps_books_apart: settings.keeps_books_apart,
             tasks: agenda.tasks.len(),
             max_attempts: settings.max_attempts(agenda.tasks.len()),
             gates: line

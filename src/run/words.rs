@@ -1,4 +1,4 @@
-//! Task files that Ralph writes for itself, for work that is given in words.
+//! Task files that Ralph writes for itself, for work that is given in words or in issues.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::backlog::Backlog;
+use crate::backlog::{Backlog, Task};
 use crate::git::Repo;
 use crate::text;
 use crate::workspace::write_atomically;
@@ -15,25 +15,40 @@ use crate::workspace::write_atomically;
 pub fn single_task(repo: &Repo, words: &str) -> Result<Backlog> {
     let title = text::headline(words.trim().lines().next().unwrap_or_default(), 120);
     let description = if title == words.trim() { "" } else { words };
-    store(
-        repo,
-        words,
-        json!([{"title": title, "description": description, "passes": false}]),
-    )
+    OwnList::named(repo, words)
+        .store(json!([{"title": title, "description": description, "passes": false}]))
 }
 
-/// The file that belongs to `name`, out of git's sight.
-pub(super) fn path(repo: &Repo, name: &str) -> PathBuf {
-    let file = format!("{}-{}.json", text::slug(name), text::digest(name));
-    repo.state_dir().join("tasks").join(file)
-}
+/// A task file in the state directory, out of git's sight.
+pub struct OwnList(PathBuf);
 
-pub(super) fn store(repo: &Repo, name: &str, tasks: Value) -> Result<Backlog> {
-    let path = path(repo, name);
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    write_atomically(
-        &path,
-        format!("{:#}\n", json!({"userStories": tasks})).as_bytes(),
-    )?;
-    Backlog::load(&path.canonicalize()?)
+impl OwnList {
+    pub fn named(repo: &Repo, name: &str) -> OwnList {
+        let file = format!("{}-{}.json", text::slug(name), text::digest(name));
+        OwnList(repo.state_dir().join("tasks").join(file))
+    }
+
+    /// How commits name it.
+    pub fn label(&self) -> Option<String> {
+        Some(self.0.file_name()?.to_str()?.into())
+    }
+
+    /// As they were last stored and ticked.
+    pub fn tasks(&self) -> Vec<Task> {
+        Backlog::load(&self.0).map_or(Vec::new(), |backlog| backlog.tasks)
+    }
+
+    /// The list as it would be stored.
+    pub fn draft(&self, tasks: Value) -> Result<Backlog> {
+        let text = format!("{:#}\n", json!({"userStories": tasks}));
+        Backlog::parse(&self.0, text.into_bytes())
+    }
+
+    pub fn store(&self, tasks: Value) -> Result<Backlog> {
+        let mut backlog = self.draft(tasks)?;
+        self.0.parent().map_or(Ok(()), fs::create_dir_all)?;
+        write_atomically(&self.0, backlog.bytes())?;
+        backlog.path = self.0.canonicalize()?;
+        Ok(backlog)
+    }
 }

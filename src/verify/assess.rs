@@ -115,7 +115,10 @@ impl Verifier<'_> {
     /// An error is a fault of the environment. What is wrong with the candidate is in the result.
     pub fn assess(&self, subject: &Subject, cancel: &Cancel) -> Result<Assessment> {
         let mut changes = self.repo().changes(&subject.parent, &subject.candidate)?;
-        changes.retain(|change| !change.paths().all(|path| subject.books.contains(path)));
+        let is_book = |path: &String| {
+            (subject.books.iter()).any(|book| std::path::Path::new(path).starts_with(book))
+        };
+        changes.retain(|change| !change.paths().all(is_book));
         self.set_base(&subject.candidate, &subject.parent);
         let mut trial = Trial {
             verifier: self,

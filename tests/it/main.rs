@@ -18,6 +18,7 @@ mod scan;
 mod skills;
 mod slots;
 mod support;
+mod team;
 mod verdicts;
 mod views;
 mod visual;

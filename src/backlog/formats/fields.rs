@@ -51,6 +51,7 @@ const NOT_FOR_THE_BRIEF: &[&[&str]] = &[
         "",
         "priority",
         "verify",
+        "closes",
         "parallelgroup",
         "wave",
         "order",
@@ -134,6 +135,7 @@ pub fn draft(source: &Source, node: &Node, keyed: Option<&Entry>) -> Result<Draf
                 .find_map(|entry| words::size(entry.node.text()?)),
             verify: verify(source, node)?,
             engine: node.text_of(&["engine"]).and_then(words::tool_name),
+            closes: node.text_of(&["closes"]).and_then(issue),
             model: node.text_of(&["model"]).and_then(words::tool_name),
             ..Task::default()
         },
@@ -144,6 +146,12 @@ pub fn draft(source: &Source, node: &Node, keyed: Option<&Entry>) -> Result<Draf
         references: references(source, node)?,
         ..Draft::default()
     })
+}
+
+fn issue(text: &str) -> Option<String> {
+    let (repository, number) = text.split_once('#')?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+    (repository.chars().all(is_plain) && number.parse::<u64>().is_ok()).then(|| text.into())
 }
 
 fn is_for_the_brief(entry: &Entry, source: &Source) -> bool {

@@ -67,6 +67,11 @@ fn check_keys(node: &Node, schema: &Value, root_schema: &Value) -> Result<(), Mi
         let problem = "this text is not UTF-8".into();
         return Err(Mistake::new(node, problem, "save the file as UTF-8"));
     }
+    if let (Some(map), Value::Object(_)) = (node.as_object(), &schema["additionalProperties"]) {
+        let mut values = map.properties.iter().map(|property| &property.value);
+        return values
+            .try_for_each(|it| check_keys(it, &schema["additionalProperties"], root_schema));
+    }
     let Some(known) = schema["properties"].as_object() else {
         let mut items = node.as_array().into_iter().flat_map(|list| &list.elements);
         return items.try_for_each(|item| check_keys(item, &schema["items"], root_schema));

@@ -4,7 +4,9 @@ mod mistakes;
 mod scan;
 mod security;
 mod skills;
+mod team;
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 use std::time::Duration;
@@ -21,6 +23,7 @@ use super::GateKind;
 pub use scan::{SarifScanner, ScanConfig};
 pub use security::{HostPattern, SecurityConfig, SecurityMode};
 pub use skills::SkillsConfig;
+pub use team::{DeployConfig, NotifyConfig};
 
 /// Settings for Ralph. Every key is optional, and command-line flags override them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -35,6 +38,10 @@ pub struct Config {
     pub security: SecurityConfig,
     /// How the copies of the project that agents and checks use are prepared.
     pub workspace: WorkspaceConfig,
+    /// How you hear of what needs you.
+    pub notify: NotifyConfig,
+    /// What `ralph deploy` runs, for each environment.
+    pub deploy: BTreeMap<String, DeployConfig>,
     /// Which skills can be run, and are offered to agents.
     pub skills: SkillsConfig,
 }

@@ -17,6 +17,7 @@ fn user_stories_are_read_in_full() {
         ]}"#,
     );
     let expected = Task {
+        closes: None,
         engine: None,
         model: None,
         id: "US-002".into(),
