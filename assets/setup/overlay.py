@@ -255,6 +255,17 @@ def is_satisfied(line):
     return bool(version) and requirement.specifier.contains(version, prereleases=True)
 
 
+def configured_tools():
+    """Yields checkers that have settings and are nowhere, as when only pre-commit runs them."""
+    tables = read_toml(HERE / "pyproject.toml").get("tool", {})
+    path = os.pathsep.join([str(BIN), *os.get_exec_path()])
+    for name in ("ruff", "flake8", "mypy"):
+        files = (f"{name}.toml", f".{name}.toml", f"{name}.ini", f".{name}.ini", f".{name}")
+        has_settings = name in tables or any((HERE / file).is_file() for file in files)
+        if has_settings and not shutil.which(name, path=path):
+            yield name
+
+
 def install_missing():
     familiar = {line for line, _, _ in declared(CHECKOUT / options.folder)}
     arguments, essential = {}, []
@@ -268,6 +279,7 @@ def install_missing():
         is_absent = name_of(line) and not installed_version(name_of(line))
         if is_new or (at_runtime and is_absent and not options.borrow):
             essential.append(line)
+    arguments.update(dict.fromkeys(configured_tools()))
     if not arguments:
         return
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--retries=1", *arguments]

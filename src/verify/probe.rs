@@ -139,6 +139,12 @@ impl Probe {
         let cause = match texts.is_empty() {
             true => {
                 let last = output.lines().rfind(|line| !line.trim().is_empty());
+                let last = ran
+                    .reading
+                    .problems
+                    .first()
+                    .and_then(|it| it.text.strip_prefix("the command crashed: "))
+                    .or(last);
                 let last = last.map_or(String::new(), |line| format!(": {line}"));
                 format!("it {}{last}", ran.ending)
             }

@@ -21,6 +21,8 @@ const ENDS: &[&str] = &[": not found", ": command not found", "(core dumped)"];
 pub struct Crash {
     /// A sign of a crash after the last result. Earlier ones may be what a test printed.
     sign: Option<String>,
+    /// Node ends a crash with its version, and names the error further up.
+    thrown: Option<String>,
 }
 
 impl Crash {
@@ -30,7 +32,14 @@ impl Crash {
             || ENDS.iter().any(|end| line.ends_with(end))
             || line.contains(": No module named ");
         if is_sign {
-            self.sign = Some(line.to_owned());
+            let thrown = self.thrown.take().filter(|_| line.starts_with("Node.js v"));
+            self.sign = Some(thrown.unwrap_or_else(|| line.to_owned()));
+        } else if line
+            .split(' ')
+            .next()
+            .is_some_and(|word| word.trim_end_matches(':').ends_with("Error"))
+        {
+            self.thrown = Some(line.to_owned());
         }
     }
 

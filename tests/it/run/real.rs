@@ -138,3 +138,53 @@ fn a_cargo_project_needs_no_config() {
         "{landed:?}"
     );
 }
+
+#[test]
+fn a_linter_that_has_settings_and_is_not_installed_is_set_up() {
+    let world = World::new();
+    world.write("PRD.md", "- [ ] Add a note\n");
+    world.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\n");
+    world.write(".flake8", "[flake8]\n");
+    world.write("app.py", "");
+    world.commit("Start");
+    let wheel = r#"import zipfile
+with zipfile.ZipFile("flake8-1-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("flake8.py", "def main(): pass")
+    for name, text in {"METADATA": "Metadata-Version: 2.1\nName: flake8\nVersion: 1\n", "RECORD": "",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+            "entry_points.txt": "[console_scripts]\nflake8 = flake8:main\n"}.items():
+        wheel.writestr("flake8-1.dist-info/" + name, text)"#;
+    Finished::of(
+        world
+            .command("python3")
+            .current_dir(world.shared())
+            .args(["-c", wheel]),
+    )
+    .exits(0);
+    let mut run = world.run_command("touch note", &[]);
+    Finished::of(
+        run.env("PIP_NO_INDEX", "1")
+            .env("PIP_FIND_LINKS", world.shared()),
+    )
+    .exits(0)
+    .says("lint passed");
+}
+
+#[test]
+fn a_crash_of_node_is_told_by_its_error() {
+    let world = World::with_tasks(
+        json!([story("A", &[])]),
+        "test ! -e crash.js || node crash.js",
+    );
+    let finished = world.run(
+        r#"echo "throw new TypeError('no such cart')" > crash.js"#,
+        &["--max-retries", "0"],
+    );
+    finished.exits(1);
+    assert!(
+        world.status()["tasks"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("TypeError: no such cart")
+    );
+}
