@@ -3,10 +3,21 @@
 /// `text` without escape sequences or control characters, other than line feeds and tabs.
 pub fn plain(text: &str) -> String {
     let text = console::strip_ansi_codes(text);
-    let is_direction_override = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_direction_override(c)))
-        .collect()
+    text.chars().filter(|&c| !is_unsafe(c)).collect()
+}
+
+/// `text` with all that [`plain`] would drop spelt out, for where nothing may go unseen.
+pub fn visible(text: &str) -> String {
+    let spelt = |c: char| match is_unsafe(c) {
+        true => c.escape_default().collect(),
+        false => String::from(c),
+    };
+    text.chars().map(spelt).collect()
+}
+
+fn is_unsafe(c: char) -> bool {
+    let is_direction_override = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    !matches!(c, '\n' | '\t') && (c.is_control() || is_direction_override)
 }
 
 /// `text` as one plain line.

@@ -20,6 +20,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let (mut project, backlog) = args.place.last_run().open()?;
+    if let Some(command) = run::answer_command(&project, &backlog, &args.task, true, None)? {
+        say(format!(
+            "Approved. Its agent runs `{}`.",
+            crate::text::visible(&command)
+        ));
+        return Ok(Outcome::Done);
+    }
     args.security.settle(&mut project)?;
     let mut display = Display::new(Style::Normal);
     let branch = run::approve(

@@ -15,6 +15,7 @@ mod merge;
 mod options;
 mod plan;
 mod prd;
+mod prompt;
 mod reject;
 mod report;
 mod retry;
@@ -83,9 +84,9 @@ enum Command {
     On(switch::Args),
     /// Reopen a blocked or done task for the next run
     Retry(retry::Args),
-    /// Land a blocked task's work, recorded as your override
+    /// Approve a task or its agent's command, or land a blocked task's work as your override
     Approve(approve::Args),
-    /// Discard a blocked task's work
+    /// Refuse an agent's command, or discard work that is blocked or awaits approval
     Reject(reject::Args),
     /// Bring a run's branch into the current one
     Merge(merge::Args),

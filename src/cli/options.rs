@@ -193,15 +193,18 @@ impl Options {
             () => Style::Normal,
         });
         let mut has_started = false;
-        let mut ended = run::run(project, backlog, settings, &cancel, &mut |record| {
-            if self.is_detached
-                && matches!(record.event, Event::Progress(_))
-                && !std::mem::replace(&mut has_started, true)
-            {
-                detach::report_started();
-            }
-            watcher.see(record).inspect(|notice| notifier.send(notice));
-            display.show(record)
+        let task_file = backlog.path.clone();
+        let mut ended = super::prompt::while_running(project, &task_file, &mut display, |show| {
+            run::run(project, backlog, settings, &cancel, &mut |record| {
+                if self.is_detached
+                    && matches!(record.event, Event::Progress(_))
+                    && !std::mem::replace(&mut has_started, true)
+                {
+                    detach::report_started();
+                }
+                watcher.see(record).inspect(|notice| notifier.send(notice));
+                show(record)
+            })
         })?;
         display.close();
         let link = link.filter(|_| ended.outcome != Outcome::Interrupted);

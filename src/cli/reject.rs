@@ -20,6 +20,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let (project, backlog) = args.place.last_run().open()?;
+    if let Some(command) =
+        run::answer_command(&project, &backlog, &args.task, false, args.note.clone())?
+    {
+        say(format!(
+            "Rejected. Its agent goes on without `{}`.",
+            text::visible(&command)
+        ));
+        return Ok(Outcome::Done);
+    }
     let commit = run::reject(&project, backlog, &args.task, args.note, &mut |_| {})?;
     let was = commit.map_or(String::new(), |commit| format!(" (it was {commit})"));
     let retry = format!(

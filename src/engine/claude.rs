@@ -1,6 +1,6 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::cli::{Cli, Launch, write_beside_report};
 use super::fault::Cause;
 use super::needs::Survey;
 use super::stream::{Event, Failure, content, count, text};
-use super::{Payer, Preflight, Request, Usage, environment, json, mcp};
+use super::{Agent, Payer, Preflight, Request, Usage, environment, hooks, json, mcp};
 use crate::process::Env;
 
 /// What root is allowed, since Claude Code does not let root skip its permission checks.
@@ -19,6 +19,9 @@ const WORKING_TOOLS: &str =
 const UNFIT_TOOLS: &str = "EnterWorktree,CronCreate,ScheduleWakeup";
 /// In `dontAsk` mode, Bash runs only the commands that Claude Code knows to be read-only.
 const READING_TOOLS: &str = "Read,Grep,Glob,Bash";
+/// Its entry in the Keychain is named after this folder, or else after the stand-in for its own.
+const KEYCHAIN_FOLDER: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const HOOKLESS_MODES: &[&str] = &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
 
 #[derive(Debug)]
@@ -100,6 +103,33 @@ impl Cli for Claude {
         Ok(launch)
     }
 
+    fn contain(&self, launch: &mut Launch, request: &Request, agent: &Agent) -> Result<()> {
+        // These outrank the project's settings, which an agent can write.
+        let mut settings = take_settings(launch, request)?;
+        if request.confinement.is_some() {
+            *hooks::at(&mut settings, &["sandbox", "enabled"]) = false.into();
+        }
+        if let Some(hook) = &agent.hook {
+            hooks::refuse_arguments(launch, &["--bare", "--safe-mode"])?;
+            hooks::add(
+                &mut settings,
+                "PreToolUse",
+                hook,
+                hook.timeout.as_secs().into(),
+            );
+            settings["disableAllHooks"] = false.into();
+            for name in HOOKLESS_MODES {
+                *hooks::at(&mut settings, &["env", name]) = "0".into();
+                launch.env.push((name.into(), None));
+            }
+        }
+        if settings.is_object() {
+            let file = write_beside_report(request, "settings.json", &settings.to_string())?;
+            launch.add(["--settings".as_ref(), file.as_os_str()]);
+        }
+        Ok(())
+    }
+
     fn events(&self, line: &Value) -> Option<Vec<Event>> {
         Some(match text(&line["type"]) {
             "assistant" if line["message"].is_object() => assistant(line),
@@ -118,7 +148,7 @@ impl Cli for Claude {
 
     fn survey(&self, survey: &mut Survey) {
         let home = environment::path("CLAUDE_CONFIG_DIR", ".claude", &survey.env);
-        // It names MCP servers to start, and Claude Code works without writing it.
+        // It names MCP servers to start, and may hold a key.
         let account = environment::path("CLAUDE_CONFIG_DIR", "", &survey.env).join(".claude.json");
         for settings in [home.join("settings.json"), MANAGED_SETTINGS.into()] {
             survey.adopt_variables(&json::read(&settings)["env"]);
@@ -137,13 +167,20 @@ impl Cli for Claude {
             "skills",
         ];
         survey.needs.keychain = true;
+        if cfg!(target_os = "macos") && survey.variable(KEYCHAIN_FOLDER).is_none() {
+            let own = survey.variable("CLAUDE_CONFIG_DIR").unwrap_or_default();
+            survey
+                .needs
+                .env
+                .push(environment::set(KEYCHAIN_FOLDER, own));
+        }
         survey.home(
             "CLAUDE_CONFIG_DIR",
             home,
             &[".credentials.json"],
             &protected,
         );
-        survey.needs.settings.push(account);
+        survey.needs.copied.push(account);
         survey.hosts(&["api.anthropic.com", "platform.claude.com"]);
         survey.tokens(&[
             "ANTHROPIC_API_KEY",
@@ -170,6 +207,32 @@ impl Cli for Claude {
             }
         }
     }
+}
+
+/// Removes the user's own `--settings`, since only the last counts, and returns what it holds.
+fn take_settings(launch: &mut Launch, request: &Request) -> Result<Value> {
+    let words = &mut launch.arguments;
+    let is_flag = |word: &str| word == "--settings" || word.starts_with("--settings=");
+    let Some(place) = (words.iter()).position(|word| word.to_str().is_some_and(is_flag)) else {
+        return Ok(Value::Null);
+    };
+    let given = match words.remove(place).to_string_lossy().split_once('=') {
+        Some((_, given)) => given.to_owned(),
+        None if place < words.len() => words.remove(place).to_string_lossy().into(),
+        None => String::new(),
+    };
+    // An agent could make a file in its workspace a link to a secret.
+    let file = request.dir.join(&given).canonicalize().ok().filter(|file| {
+        given.starts_with('/')
+            || request
+                .dir
+                .canonicalize()
+                .is_ok_and(|it| file.starts_with(it))
+    });
+    let settings = json::parse(&given).or_else(|| Some(json::read(&file?)));
+    settings.filter(Value::is_object).with_context(|| {
+        format!("cannot read claude's --settings {given:?}\nhelp: give a JSON object, or the absolute path of a file that holds one")
+    })
 }
 
 fn allow_work(launch: &mut Launch, request: &Request) -> Result<()> {

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::fmt::Debug;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::fault::Cause;
 use super::needs::Survey;
@@ -17,6 +18,7 @@ use super::stream::Event;
 use super::watch::Watch;
 use super::{Agent, Fault, Outcome, Preflight, Request, Step, environment, report};
 use crate::process::{Cancel, Env};
+use crate::sandbox::StandIn;
 
 pub(super) trait Cli: Debug + Sync {
     fn name(&self) -> &'static str;
@@ -48,6 +50,16 @@ pub(super) trait Cli: Debug + Sync {
     }
 
     fn launch(&self, request: &Request, model: Option<&str>) -> Result<Launch>;
+
+    /// Installs the agent's hook, and fits the CLI to the request's sandbox. `launch` holds the
+    /// user's arguments by now.
+    fn contain(&self, _launch: &mut Launch, _request: &Request, _agent: &Agent) -> Result<()> {
+        Ok(())
+    }
+
+    fn takes_hook(&self) -> bool {
+        true
+    }
 
     /// Whether a line of unknown origin bears this CLI's marks, where its events resemble another's.
     fn is_own(&self, _line: &Value) -> bool {
@@ -83,6 +95,8 @@ pub(super) struct Launch {
     postscript: String,
     /// The CLI would take `@word` for a file to attach, and put a space in `name@host`.
     pub escapes_at_signs: bool,
+    /// Kept until the CLI has ended.
+    stand_ins: Vec<(StandIn, TempDir)>,
 }
 
 impl Launch {
@@ -112,6 +126,35 @@ impl Launch {
         }
     }
 
+    /// Gives the CLI a writable stand-in for `home`, and returns it. `variable` names the parent
+    /// of `home`, whose other entries stay in view.
+    pub fn stand_in(
+        &mut self,
+        request: &Request,
+        agent: &Agent,
+        variable: &str,
+        home: &Path,
+    ) -> Result<PathBuf> {
+        let create = || {
+            let beside = std::path::absolute(&request.report)?;
+            let parent = TempDir::new_in(beside.parent().unwrap_or(&beside))?;
+            let folder = parent.path().join(home.file_name().unwrap_or_default());
+            let stand_in = StandIn::create(&agent.needs(&request.env), home, &folder)?;
+            let siblings = home.parent().and_then(|it| it.read_dir().ok());
+            for entry in siblings.into_iter().flatten().flatten() {
+                if entry.path() != home {
+                    symlink(entry.path(), parent.path().join(entry.file_name()))?;
+                }
+            }
+            anyhow::Ok((folder, stand_in, parent))
+        };
+        let (folder, stand_in, parent) =
+            create().with_context(|| format!("cannot make a stand-in for {}", home.display()))?;
+        self.env.push(environment::set(variable, parent.path()));
+        self.stand_ins.push((stand_in, parent));
+        Ok(folder)
+    }
+
     /// The file for standard input: the brief, or an amended copy.
     fn prompt(&self, request: &Request) -> Result<PathBuf> {
         if self.postscript.is_empty() && !self.escapes_at_signs {
@@ -135,6 +178,10 @@ pub(super) fn write_beside_report(
     text: &str,
 ) -> Result<PathBuf> {
     let path = std::path::absolute(request.report.with_extension(extension))?;
+    write_private(path, text)
+}
+
+pub(super) fn write_private(path: PathBuf, text: &str) -> Result<PathBuf> {
     // The agent can write this folder, so what lies there may be a link to a file of the user's.
     report::prepare(&path)?;
     let mut options = fs::File::options();
@@ -162,9 +209,10 @@ pub(super) fn run(
 ) -> Result<Outcome> {
     let mut launch = cli.launch(request, agent.model.as_deref())?;
     launch.add(&agent.arguments);
+    cli.contain(&mut launch, request, agent)?;
     let prompt = launch.prompt(request)?;
     let argv = [vec![program(cli, &request.env).into()], launch.arguments].concat();
-    let mut job = request.job(argv, launch.env)?;
+    let mut job = request.job(agent, argv, launch.env)?;
     job.stdin = Some(prompt);
     let mut watch = Watch::new(cli);
     let ending = job.watch(cancel, &mut |stream, line| {

@@ -11,11 +11,12 @@ use super::environment::{self, set, value_of};
 use super::mcp::{self, Server};
 use super::needs::Survey;
 use super::stream::{Event, Failure, text, usage_including_cached};
-use super::{Payer, Preflight, Request, Step, json};
+use super::{Agent, Payer, Preflight, Request, Step, hooks, json};
 use crate::process::Env;
 
 /// Seconds. A server that starts with `npx` may have to be downloaded first.
 const MCP_STARTUP: i64 = 60;
+const UNSANDBOXED: &str = "--dangerously-bypass-approvals-and-sandbox";
 
 #[derive(Debug)]
 pub(super) struct Codex;
@@ -83,11 +84,15 @@ impl Cli for Codex {
         // A login shell resets PATH, and with it would lose the workspace's own tools.
         launch.add(["-c", "allow_login_shell=false"]);
         if request.role.is_read_only() {
-            launch.add(["--sandbox", "read-only"]);
+            match request.confinement {
+                // Sandboxes do not nest.
+                Some(_) => launch.add([UNSANDBOXED]),
+                None => launch.add(["--sandbox", "read-only"]),
+            }
             // The work under review must not instruct its reviewer through AGENTS.md.
             launch.add(["-c", "project_doc_max_bytes=0"]);
         } else {
-            launch.add(["--dangerously-bypass-approvals-and-sandbox"]);
+            launch.add([UNSANDBOXED]);
             for (name, server) in mcp::servers(&request.dir) {
                 let table = server_table(&server, &request.env, &mut launch.env);
                 launch.add([
@@ -100,6 +105,37 @@ impl Cli for Codex {
             launch.add(["--image".as_ref(), image.as_os_str()]);
         }
         Ok(launch)
+    }
+
+    fn contain(&self, launch: &mut Launch, request: &Request, agent: &Agent) -> Result<()> {
+        // It reads a project's own rules only in a folder that it trusts.
+        if request.confinement.is_some() && !request.role.is_read_only() {
+            let root = request.dir.ancestors().find(|it| it.join(".git").exists());
+            let root = root.unwrap_or(&request.dir).canonicalize()?;
+            let root = toml::Value::from(&*root.to_string_lossy());
+            launch.add([
+                "-c",
+                &format!(r#"projects={{{root}={{trust_level="trusted"}}}}"#),
+            ]);
+        }
+        let Some(hook) = &agent.hook else {
+            return Ok(());
+        };
+        hooks::refuse_arguments(launch, &["--disable hooks", "features.hooks=false"])?;
+        let mut settings = Value::Null;
+        hooks::add(
+            &mut settings,
+            "PreToolUse",
+            hook,
+            hook.timeout.as_secs().into(),
+        );
+        let entries: toml::Value = serde_json::from_value(settings["hooks"]["PreToolUse"].take())?;
+        // Without either flag it skips the hook in silence.
+        launch.add(["--enable", "hooks", "--dangerously-bypass-hook-trust"]);
+        // The hook is not shown what the model types into a running shell.
+        launch.add(["--disable", "unified_exec_tty"]);
+        launch.add(["-c", &format!("hooks.PreToolUse={entries}")]);
+        Ok(())
     }
 
     fn events(&self, line: &Value) -> Option<Vec<Event>> {

@@ -40,7 +40,7 @@ pub(super) fn run(
         argv.push("sh".into());
         argv.extend(agent.arguments.iter().map(Into::into));
     }
-    let job = request.job(argv, env)?;
+    let job = request.job(agent, argv, env)?;
     let ending = job.watch(cancel, &mut |stream, line| {
         let is_stdout = stream == Stream::Stdout;
         if is_stdout && let Some((cli, events)) = stream::recognise(line) {

@@ -64,6 +64,11 @@ impl Cli for Cursor {
         Ok(launch)
     }
 
+    /// Its hooks are read only from the user's home folder and the project.
+    fn takes_hook(&self) -> bool {
+        false
+    }
+
     /// Its other events read the same as Claude Code's.
     fn is_own(&self, line: &Value) -> bool {
         match text(&line["type"]) {

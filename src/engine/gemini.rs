@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::cli::{Cli, Launch, write_beside_report};
+use super::cli::{Cli, Launch, write_beside_report, write_private};
 use super::environment::{self, set, value_of};
 use super::fault::Cause;
 use super::needs::Survey;
 use super::stream::{Event, Failure, text, tool_call, usage_including_cached};
-use super::{Payer, Preflight, Request, json};
+use super::{Agent, Payer, Preflight, Request, hooks, json};
 use crate::process::Env;
 
 const READER_POLICY: &str = include_str!("../../assets/gemini-reader.toml");
@@ -73,6 +73,33 @@ impl Cli for Gemini {
         launch.point_at_images(request, Some("--include-directories"));
         launch.escapes_at_signs = true;
         Ok(launch)
+    }
+
+    fn contain(&self, launch: &mut Launch, request: &Request, agent: &Agent) -> Result<()> {
+        if agent.hook.is_none() && request.confinement.is_none() {
+            return Ok(());
+        }
+        // `--skip-trust` comes too late for the project's own settings to be read.
+        if request.confinement.is_some() && !request.role.is_read_only() {
+            launch.env.push(set("GEMINI_CLI_TRUST_WORKSPACE", "true"));
+        }
+        let home = home(&request.env);
+        let folder = launch.stand_in(request, agent, "GEMINI_CLI_HOME", &home)?;
+        let Some(hook) = &agent.hook else {
+            return Ok(());
+        };
+        let mut settings = json::read(&home.join("settings.json"));
+        *hooks::at(&mut settings, &["hooksConfig", "enabled"]) = true.into();
+        // Only a file of root's outranks the project's.
+        let own = json::read(&request.dir.join(".gemini/settings.json"));
+        let switch = own["hooksConfig"].get("enabled");
+        ensure!(
+            request.role.is_read_only() || switch.is_none_or(|it| it == true),
+            ".gemini/settings.json turns off the hook that enforces the command policy\n\
+                 help: remove hooksConfig.enabled from it, or use another engine"
+        );
+        hooks::add(&mut settings, "BeforeTool", hook, hook.timeout.as_millis());
+        write_private(folder.join("settings.json"), &settings.to_string()).map(drop)
     }
 
     fn is_own(&self, line: &Value) -> bool {
@@ -147,7 +174,7 @@ impl Cli for Gemini {
             "trustedFolders.json",
             "trusted_hooks.json",
         ];
-        survey.folder(home, &logins, &protected);
+        survey.files(&home, &logins, &protected);
         survey.tokens(&[
             "GEMINI_API_KEY",
             "GOOGLE_API_KEY",

@@ -10,6 +10,7 @@ mod cursor;
 mod environment;
 mod fault;
 mod gemini;
+mod hooks;
 mod json;
 mod mcp;
 mod needs;
@@ -32,7 +33,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::process::{Cancel, Ending, Env, Job};
-use crate::sandbox::EngineNeeds;
+use crate::sandbox::{EngineNeeds, Hook};
 use cli::Cli;
 pub use fault::Fault;
 pub use preflight::{LoggedOut, Payer, Preflight};
@@ -103,6 +104,7 @@ pub struct Agent {
     kind: Kind,
     model: Option<String>,
     arguments: Vec<String>,
+    hook: Option<Hook>,
 }
 
 #[derive(Clone, Debug)]
@@ -117,6 +119,7 @@ impl Agent {
             kind,
             model: None,
             arguments: Vec::new(),
+            hook: None,
         }
     }
 
@@ -148,6 +151,21 @@ impl Agent {
         Agent { arguments, ..self }
     }
 
+    /// Has a CLI run `hook` before each of its commands. A command finds it in `RALPH_HOOK`.
+    pub fn with_hook(self, hook: Hook) -> Agent {
+        let hook = Some(hook);
+        Agent { hook, ..self }
+    }
+
+    pub fn is_cli(&self) -> bool {
+        matches!(self.kind, Kind::Cli(_))
+    }
+
+    /// Whether Ralph can make it run a hook.
+    pub fn takes_hook(&self) -> bool {
+        matches!(self.kind, Kind::Cli(cli) if cli.takes_hook())
+    }
+
     /// One of [`names`], or `command`.
     pub fn engine(&self) -> &str {
         match self.kind {
@@ -169,6 +187,15 @@ impl Agent {
         match self.kind {
             Kind::Cli(cli) => preflight::check_chosen(cli),
             Kind::Command(_) => Ok(Preflight::default()),
+        }
+    }
+
+    /// The fault of a CLI that cannot start, or finds no login, in the sandbox of `request`.
+    /// Spends nothing.
+    pub fn fault_when_confined(&self, request: &Request, cancel: &Cancel) -> Result<Option<Fault>> {
+        match self.kind {
+            Kind::Cli(cli) => preflight::check_confined(cli, request, cancel),
+            Kind::Command(_) => Ok(None),
         }
     }
 
@@ -240,7 +267,9 @@ pub struct Request {
 }
 
 impl Request {
-    fn job(&self, argv: Vec<OsString>, extra_env: Env) -> Result<Job> {
+    fn job(&self, agent: &Agent, argv: Vec<OsString>, mut extra_env: Env) -> Result<Job> {
+        let hook = agent.hook.as_ref();
+        extra_env.push(("RALPH_HOOK".into(), hook.map(|it| (&it.command).into())));
         Ok(Job {
             argv,
             dir: self.dir.clone(),
@@ -249,6 +278,7 @@ impl Request {
             log: self.transcript.clone(),
             timeout: self.timeout,
             idle_timeout: Some(self.idle_timeout),
+            pause: hook.map(|it| it.pause.clone()).unwrap_or_default(),
             hold: self.hold.clone(),
             confinement: self.confinement.clone(),
         })
@@ -268,6 +298,21 @@ pub struct Outcome {
     pub report: Option<Report>,
     /// The raw text of the report file, or else of a read-only agent's final message. At most 4 MB.
     pub answer: Option<String>,
+}
+
+impl From<Fault> for Outcome {
+    /// That of an agent which was not started.
+    fn from(fault: Fault) -> Outcome {
+        Outcome {
+            ending: Ending::Stopped,
+            message: String::new(),
+            usage: Usage::default(),
+            fault: Some(fault),
+            context_overflow: false,
+            report: None,
+            answer: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -63,7 +63,8 @@ impl Survey<'_> {
         });
     }
 
-    fn files(&mut self, folder: &Path, logins: &[&str], settings: &[&str]) {
+    /// The same for a folder that [`Cli::contain`](super::cli::Cli::contain) gives a stand-in.
+    pub fn files(&mut self, folder: &Path, logins: &[&str], settings: &[&str]) {
         let inside = |name: &&str| folder.join(name);
         self.needs.logins.extend(logins.iter().map(inside));
         self.needs.settings.extend(settings.iter().map(inside));

@@ -7,16 +7,23 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::cli::{Cli, Launch};
+use super::cli::{Cli, Launch, write_beside_report, write_private};
 use super::environment::{self, set, value_of};
 use super::fault::Cause;
 use super::mcp::{self, Server};
 use super::needs::Survey;
 use super::stream::{Event, Failure, count, text, tool_call};
-use super::{Payer, Preflight, Request, Usage, json};
+use super::{Agent, Payer, Preflight, Request, Usage, hooks, json};
 use crate::process::Env;
 
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const PLUGIN: &str = include_str!("../../assets/opencode-hook.js");
+/// The variables that name the parents of its folders. A sandbox has a cache folder of its own.
+const FOLDERS: [(&str, &str); 3] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
 /// OpenCode's own `plan` agent can still write through the shell.
 const READER: &str = "ralph-reader";
 const CONFIG_FILES: &[&str] = &["config.json", "opencode.json", "opencode.jsonc"];
@@ -102,21 +109,15 @@ impl Cli for OpenCode {
             let permission = json!({
                 "*": "deny", "external_directory": "allow", "glob": "allow", "grep": "allow", "read": "allow",
             });
-            insert(
-                &mut config["agent"],
-                READER,
-                json!({"mode": "primary", "permission": permission}),
-            );
+            *hooks::at(&mut config, &["agent", READER]) =
+                json!({"mode": "primary", "permission": permission});
             // The work under review must not give its reviewer instructions, permissions or plugins.
             launch.env.push(set("OPENCODE_DISABLE_PROJECT_CONFIG", "1"));
         } else {
             launch.add(["--auto"]);
             for (name, server) in mcp::servers(&request.dir) {
-                insert(
-                    &mut config["mcp"],
-                    &name,
-                    server_entry(server.expanded(&request.env)),
-                );
+                *hooks::at(&mut config, &["mcp", &name]) =
+                    server_entry(server.expanded(&request.env));
             }
         }
         launch.env.push(set(INLINE_CONFIG, config.to_string()));
@@ -124,6 +125,31 @@ impl Cli for OpenCode {
             launch.add(["--file".as_ref(), image.as_os_str()]);
         }
         Ok(launch)
+    }
+
+    fn contain(&self, launch: &mut Launch, request: &Request, agent: &Agent) -> Result<()> {
+        if request.confinement.is_some() {
+            let homes = FOLDERS.iter().zip(folders(&request.env));
+            let stand_ins =
+                homes.map(|((variable, _), home)| launch.stand_in(request, agent, variable, &home));
+            let config = &stand_ins.collect::<Result<Vec<_>>>()?[0];
+            // Or it would install its kit for plugins at every start, and wait for that.
+            let lock = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
+            std::fs::create_dir_all(config.join("node_modules"))?;
+            write_private(config.join("package-lock.json"), &lock.to_string())?;
+        }
+        // A reader has no shell.
+        if agent.hook.is_some() && !request.role.is_read_only() {
+            hooks::refuse_arguments(launch, &["--pure"])?;
+            let plugin = write_beside_report(request, "hook.js", PLUGIN)?;
+            let mut config = inline_config(&launch.env);
+            let mut plugins = config["plugin"].as_array().cloned().unwrap_or_default();
+            plugins.push(plugin.to_string_lossy().into());
+            config["plugin"] = plugins.into();
+            launch.env.push(set(INLINE_CONFIG, config.to_string()));
+            launch.env.push(("OPENCODE_PURE".into(), None));
+        }
+        Ok(())
     }
 
     fn is_own(&self, line: &Value) -> bool {
@@ -165,9 +191,7 @@ impl Cli for OpenCode {
 
     fn survey(&self, survey: &mut Survey) {
         let env = survey.env.clone();
-        let folder =
-            |variable, default| environment::path(variable, default, &env).join("opencode");
-        let data = folder("XDG_DATA_HOME", ".local/share");
+        let [config, data, state] = folders(&env);
         let logins = json::read(&data.join("auth.json"));
         let code = [
             "AGENTS.md",
@@ -176,7 +200,6 @@ impl Cli for OpenCode {
             "command",
             "commands",
             "node_modules",
-            "package.json",
             "plugin",
             "plugins",
             "skill",
@@ -184,14 +207,10 @@ impl Cli for OpenCode {
             "tool",
             "tools",
         ];
-        survey.folder(config_folder(&env), &[], &[CONFIG_FILES, &code].concat());
-        survey.folder(data, &["auth.json"], &[]);
-        survey.folder(
-            folder("XDG_CACHE_HOME", ".cache"),
-            &[],
-            &["bin", "node_modules", "packages"],
-        );
-        survey.folder(folder("XDG_STATE_HOME", ".local/state"), &[], &[]);
+        survey.files(&config, &[], &[CONFIG_FILES, &code].concat());
+        survey.files(&data, &["auth.json", "mcp-auth.json"], &[]);
+        // It holds the model that was last used.
+        survey.files(&state, &[], &["model.json"]);
         survey
             .needs
             .settings
@@ -247,8 +266,8 @@ impl Cli for OpenCode {
     }
 }
 
-fn config_folder(env: &Env) -> PathBuf {
-    environment::path("XDG_CONFIG_HOME", ".config", env).join("opencode")
+fn folders(env: &Env) -> [PathBuf; 3] {
+    FOLDERS.map(|(variable, default)| environment::path(variable, default, env).join("opencode"))
 }
 
 fn inline_config(env: &Env) -> Value {
@@ -258,21 +277,13 @@ fn inline_config(env: &Env) -> Value {
 
 /// The user's own settings. A later one overrides an earlier one.
 fn configs(env: &Env) -> Vec<Value> {
-    let files = CONFIG_FILES
-        .iter()
-        .map(|name| config_folder(env).join(name));
+    let [folder, ..] = folders(env);
+    let files = CONFIG_FILES.iter().map(|name| folder.join(name));
     let files = files.chain(value_of("OPENCODE_CONFIG", env).map(PathBuf::from));
     files
         .map(|file| json::read(&file))
         .chain([inline_config(env)])
         .collect()
-}
-
-fn insert(section: &mut Value, name: &str, entry: Value) {
-    if !section.is_object() {
-        *section = json!({});
-    }
-    section[name] = entry;
 }
 
 fn server_entry(server: Server) -> Value {

@@ -1,14 +1,15 @@
 //! Finds out whether a CLI can work, and who pays, without calling a model.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::cli::{self, Cli};
-use super::environment;
 use super::step::Tail;
+use super::{Agent, Fault, Kind, Request, environment};
 use crate::process::{Cancel, Ending, Env, Flow, Job};
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(20);
@@ -89,21 +90,61 @@ pub(super) fn check(cli: &dyn Cli) -> Result<Preflight> {
 }
 
 fn ask_status(cli: &dyn Cli, dir: &Path, log: &Path) -> Result<Preflight> {
-    let argv = [&[cli::program(cli, &Env::new())], cli.status_arguments()].concat();
     let job = Job {
-        argv: argv.into_iter().map(Into::into).collect(),
+        argv: status_argv(cli, &Env::new()),
         env: environment::without_enclosing_agent(),
         ..Job::shell("", dir, log, STATUS_TIMEOUT)
     };
+    let status = status(cli, &job, &Cancel::default())?;
+    judge(cli, &status.map_err(|fault| anyhow!("{fault}"))?)
+}
+
+/// A login that works outside may rest on a file, a variable or a key ring that the sandbox hides.
+pub(super) fn check_confined(
+    cli: &'static dyn Cli,
+    request: &Request,
+    cancel: &Cancel,
+) -> Result<Option<Fault>> {
+    let is_telling = !cli.status_arguments().is_empty() && !cli.may_work_without_login();
+    if request.confinement.is_none() || !is_telling {
+        return Ok(None);
+    }
+    let log = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+    let argv = status_argv(cli, &request.env);
+    let job = Job {
+        stdin: None,
+        log: log.path().into(),
+        timeout: STATUS_TIMEOUT,
+        ..request.job(&Agent::new(Kind::Cli(cli)), argv, Env::new())?
+    };
+    let logged_out = |status: String| {
+        cli.login(&status).is_none().then(|| {
+            Fault::Login(format!(
+                "{} finds no login inside the sandbox\nhelp: {}; a login in the desktop's key ring is out of reach, and a variable that it rests on must be in security.env",
+                cli.name(),
+                cli.login_help()
+            ))
+        })
+    };
+    Ok(status(cli, &job, cancel)?.map_or_else(Some, logged_out))
+}
+
+fn status_argv(cli: &dyn Cli, changes: &Env) -> Vec<OsString> {
+    let argv = [&[cli::program(cli, changes)], cli.status_arguments()].concat();
+    argv.into_iter().map(Into::into).collect()
+}
+
+/// What the CLI says, unless it cannot be started.
+fn status(cli: &dyn Cli, job: &Job, cancel: &Cancel) -> Result<Result<String, Fault>> {
     let mut status = Tail::default();
-    let ending = job.watch(&Cancel::default(), &mut |_, line| {
+    let ending = job.watch(cancel, &mut |_, line| {
         status.push(line);
         Flow::Continue
     })?;
-    if let Ending::Exited(126 | 127) = ending {
-        bail!("{}", cli::cannot_launch(cli, &status.text()));
-    }
-    judge(cli, &status.text())
+    Ok(match ending {
+        Ending::Exited(126 | 127) => Err(cli::cannot_launch(cli, &status.text())),
+        _ => Ok(status.text()),
+    })
 }
 
 fn judge(cli: &dyn Cli, status: &str) -> Result<Preflight> {

@@ -10,10 +10,11 @@ use super::environment::{self, set, value_of};
 use super::fault::Cause;
 use super::needs::Survey;
 use super::stream::{Event, Failure, content, text, usage_including_cached};
-use super::{Payer, Preflight, Request, json, mcp};
+use super::{Agent, Payer, Preflight, Request, hooks, json, mcp};
 use crate::process::Env;
 
 const DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
+const OVERRIDES: &str = "QWEN_CODE_SYSTEM_SETTINGS_PATH";
 /// These would move the work out of the workspace, or to after the end of the attempt.
 const UNFIT_TOOLS: &str = "enter_worktree,cron_create,loop_wakeup";
 /// The auth type, key variable, URL variable and default hosts of each kind of API.
@@ -111,6 +112,26 @@ impl Cli for Qwen {
         }
         launch.point_at_images(request, Some("--include-directories"));
         Ok(launch)
+    }
+
+    fn contain(&self, launch: &mut Launch, request: &Request, agent: &Agent) -> Result<()> {
+        // A reader has no shell.
+        let Some(hook) = agent.hook.as_ref().filter(|_| !request.role.is_read_only()) else {
+            return Ok(());
+        };
+        hooks::refuse_arguments(launch, &["--bare", "--safe-mode"])?;
+        let managed = value_of(OVERRIDES, &request.env);
+        let managed = managed.as_deref().unwrap_or("/etc/qwen-code/settings.json");
+        let mut settings = json::read(managed.as_ref());
+        hooks::add(&mut settings, "PreToolUse", hook, hook.timeout.as_millis());
+        settings["disableAllHooks"] = false.into();
+        let file = write_beside_report(request, "qwen-system.json", &settings.to_string())?;
+        launch.env.push(set(OVERRIDES, file));
+        // Set, so that no `.env` file can.
+        launch
+            .env
+            .extend(["QWEN_CODE_SIMPLE", "QWEN_CODE_SAFE_MODE"].map(|it| set(it, "0")));
+        Ok(())
     }
 
     /// Its format follows Claude Code's, but for errors and for how tokens are counted.

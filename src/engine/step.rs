@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 /// The most bytes of a step.
 const STEP_LIMIT: usize = 300;
 
-/// Each holds one bounded line without control characters.
+/// Each shows as one bounded line without control characters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Text(String),
-    /// A shell command.
+    /// A shell command, as it was given until it is [`Step::shortened`].
     Command(String),
     /// Another tool, with what it works on.
     Tool(String),
@@ -22,7 +22,17 @@ impl Step {
     /// `None` if the text is blank.
     pub(super) fn new(kind: fn(String) -> Step, text: &str) -> Option<Step> {
         let line = one_line(text, STEP_LIMIT);
-        (!line.is_empty()).then(|| kind(line))
+        (!line.is_empty()).then(|| match kind(line) {
+            Step::Command(_) => Step::Command(text.into()),
+            step => step,
+        })
+    }
+
+    pub fn shortened(self) -> Step {
+        match self {
+            Step::Command(command) => Step::Command(one_line(&command, STEP_LIMIT)),
+            step => step,
+        }
     }
 }
 
@@ -30,7 +40,7 @@ impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Step::Text(text) | Step::Tool(text) => f.write_str(text),
-            Step::Command(command) => write!(f, "$ {command}"),
+            Step::Command(command) => write!(f, "$ {}", one_line(command, STEP_LIMIT)),
         }
     }
 }

@@ -69,6 +69,16 @@ pub enum Event {
     Denied {
         denial: crate::sandbox::Denial,
     },
+    /// One for each shell command of an agent, in full.
+    CommandJudged {
+        command: String,
+        #[serde(flatten)]
+        decision: super::Decision,
+    },
+    CommandHeld(super::Held),
+    CommandAnswered(super::Answer),
+    /// The task's held command waits no longer.
+    CommandReleased,
     ChecksStarted,
     Checked(Evidence),
     ReviewStarted {

@@ -34,6 +34,8 @@ pub struct History {
     /// `work` has passed, and needs the user's approval; or has it.
     pub awaits_approval: bool,
     pub is_approved: bool,
+    /// The command that its agent waits to have approved.
+    pub held: Option<super::Held>,
     /// The user wants it done again, whatever the file and the branch say.
     pub is_reopened: bool,
     /// From `retry --note` or `reject --note`.
@@ -96,6 +98,7 @@ impl Histories {
     pub fn ground(&mut self) {
         for history in self.tasks.values_mut() {
             (history.is_in_flight, history.is_attempting) = (false, false);
+            history.held = None;
         }
     }
 
@@ -192,6 +195,9 @@ impl History {
                 (self.awaits_approval, self.is_approved) = (false, false);
                 (self.review, self.is_kept_current) = (None, false);
             }
+            Event::CommandHeld(held) => self.held = Some(held.clone()),
+            Event::CommandAnswered(answer) => drop(self.held.take_if(|held| held.id == answer.id)),
+            Event::CommandReleased => self.held = None,
             Event::Checked(evidence) => self.evidence = Some(evidence.clone()),
             Event::ReviewStarted { folder } => self.folders.push(folder.clone()),
             Event::Reviewed { review, usage } => {

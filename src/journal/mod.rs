@@ -1,5 +1,6 @@
 //! The events of all runs, in SQLite under the repository's git directory.
 
+mod command;
 mod event;
 mod history;
 mod window;
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, params};
 use rusqlite_migration::{M, Migrations};
 
+pub use command::{Answer, Decision, Held};
 pub use event::{Counts, Event, Origin, Outcome, Record, Review, Start, Work};
 pub use history::{Blocked, Histories, History, ids_today};
 
@@ -87,14 +89,14 @@ impl Journal {
     /// The entries that the state of tasks and branches follows from.
     pub fn milestones(&self) -> Result<Vec<Entry>> {
         self.select(
-            "type NOT IN ('step', 'checks_started', 'checked', 'review_started')",
+            "type NOT IN ('step', 'command_judged', 'checks_started', 'checked', 'review_started')",
             0,
         )
     }
 
     /// The milestones, and what the checks found.
     pub fn with_evidence(&self) -> Result<Vec<Entry>> {
-        self.select("type != 'step'", 0)
+        self.select("type NOT IN ('step', 'command_judged')", 0)
     }
 
     /// What the user has decided about tasks since entry number `after`.
@@ -103,6 +105,23 @@ impl Journal {
             "type IN ('task_reopened', 'task_rejected', 'task_approved')",
             after,
         )
+    }
+
+    /// The number of the last entry about any task file.
+    pub fn end(&self) -> Result<i64> {
+        let query = "SELECT coalesce(max(number), 0) FROM events";
+        Ok(self.connection.query_row(query, [], |row| row.get(0))?)
+    }
+
+    /// The first answer after entry number `after` for the held command `id`.
+    pub fn answer_to(&self, id: &str, after: i64) -> Result<Option<Answer>> {
+        let mut query = self.connection.prepare_cached(
+            "SELECT record FROM events WHERE number > ? AND type = 'command_answered'
+             AND record ->> 'id' = ? ORDER BY number",
+        )?;
+        let mut records = query.query_map(params![after, id], |row| row.get::<_, String>(0))?;
+        let record = records.next().transpose()?;
+        Ok(record.map(|it| serde_json::from_str(&it)).transpose()?)
     }
 
     fn select(&self, condition: &str, after: i64) -> Result<Vec<Entry>> {

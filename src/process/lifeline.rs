@@ -4,7 +4,7 @@
 //! closes, Ralph is dead and the guard kills the tree at once. The guard sends [`News`], and its
 //! end closes when the tree is dead.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
@@ -15,16 +15,38 @@ use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Env};
+use super::Ending;
 
 /// Sent on the socket to keep it off the guard's command line, where `pkill -f` would match it.
 #[derive(Serialize, Deserialize)]
 pub struct Order {
-    pub argv: Vec<OsString>,
+    pub argv: Vec<Text>,
     pub dir: OsString,
-    pub env: Env,
+    pub env: Vec<(Text, Option<Text>)>,
     pub stdin: Option<OsString>,
     pub hold: Option<OsString>,
+}
+
+/// JSON would spell out any `OsString` as a list of numbers, which is slow for a long script.
+#[derive(Serialize, Deserialize)]
+pub enum Text {
+    Unicode(String),
+    Bytes(OsString),
+}
+
+impl From<OsString> for Text {
+    fn from(text: OsString) -> Text {
+        text.into_string().map_or_else(Text::Bytes, Text::Unicode)
+    }
+}
+
+impl AsRef<OsStr> for Text {
+    fn as_ref(&self) -> &OsStr {
+        match self {
+            Text::Unicode(text) => text.as_ref(),
+            Text::Bytes(bytes) => bytes,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

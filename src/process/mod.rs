@@ -7,6 +7,7 @@ mod cancel;
 mod guard;
 mod lifeline;
 mod output;
+mod pause;
 mod supervise;
 mod tree;
 
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cancel::{Cancel, Cancelled};
 pub use guard::{guard_main, launch_failure, own_program, set_guard_program};
+pub use pause::Pause;
 pub use tree::{descendants, is_descendant};
 
 /// Changes to the inherited environment, applied in order. `None` removes the variable.
@@ -62,6 +64,8 @@ pub struct Job {
     pub timeout: Duration,
     /// The longest the job may go without output.
     pub idle_timeout: Option<Duration>,
+    /// Holds up both limits.
+    pub pause: Pause,
     /// The guard holds a shared lock on this file until the tree is dead, so an exclusive lock
     /// proves that a workspace is quiet. The job does not start while one is held.
     pub hold: Option<PathBuf>,
@@ -86,6 +90,7 @@ impl Job {
             log: log.into(),
             timeout,
             idle_timeout: None,
+            pause: Pause::default(),
             hold: None,
             confinement: None,
         }

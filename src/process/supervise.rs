@@ -42,7 +42,7 @@ pub fn run(job: &Job, cancel: &Cancel, watcher: Option<Watcher>) -> Result<Endin
         output: Output::new(log, watcher),
         buffer: vec![0; READ_SIZE],
         started: Instant::now(),
-        last_output: Instant::now(),
+        last_output: Duration::ZERO,
         finished: None,
         ended: None,
     };
@@ -120,7 +120,8 @@ struct Supervisor<'a, 'w> {
     output: Output<'w, File>,
     buffer: Vec<u8>,
     started: Instant,
-    last_output: Instant,
+    /// On the job's own clock.
+    last_output: Duration,
     /// When the watcher saw the final result.
     finished: Option<Instant>,
     /// The first reason for the job to end, and when it arose.
@@ -162,9 +163,11 @@ impl Supervisor<'_, '_> {
     fn order(&self) -> Order {
         let job = self.job.clone();
         Order {
-            argv: job.argv,
+            argv: job.argv.into_iter().map(Into::into).collect(),
             dir: job.dir.into(),
-            env: job.env,
+            env: (job.env.into_iter())
+                .map(|(name, value)| (name.into(), value.map(Into::into)))
+                .collect(),
             stdin: job.stdin.map(Into::into),
             hold: job.hold.map(Into::into),
         }
@@ -179,12 +182,10 @@ impl Supervisor<'_, '_> {
         if let Some(at) = self.finished {
             return (left(LINGER, at), Ending::Stopped);
         }
-        let total = left(self.job.timeout, self.started);
-        match self
-            .job
-            .idle_timeout
-            .map(|limit| left(limit, self.last_output))
-        {
+        let now = self.job.pause.running_time(self.started);
+        let total = self.job.timeout.saturating_sub(now);
+        let silence = now.saturating_sub(self.last_output);
+        match (self.job.idle_timeout).map(|limit| limit.saturating_sub(silence)) {
             Some(idle) if idle < total => (idle, Ending::Silent),
             _ => (total, Ending::TimedOut),
         }
@@ -207,10 +208,10 @@ impl Supervisor<'_, '_> {
                 continue;
             }
             let flow = self.output.accept(*stream, &self.buffer[..length]);
-            self.last_output = Instant::now();
+            self.last_output = self.job.pause.running_time(self.started);
             match flow.with_context(|| log_failure(&self.job.log))? {
                 Flow::Continue => {}
-                Flow::Finished => self.finished = self.finished.or(Some(self.last_output)),
+                Flow::Finished => self.finished = self.finished.or(Some(Instant::now())),
                 Flow::Stop => self.end(Ending::Stopped),
             }
         }

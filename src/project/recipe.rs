@@ -109,13 +109,14 @@ fn named(gates: &[Gate], package: &Dir) -> Vec<Gate> {
 fn setup(package: &Dir, stacks: &[Stack], config: &Config) -> Vec<Setup> {
     let Some(command) = &config.workspace.setup else {
         let mut setups: Vec<Setup> = Vec::new();
-        for setup in stacks.iter().filter_map(|stack| stack.setup.as_ref()) {
+        let own = |stack: &Stack| stack.setup.clone().or_else(|| fetch(stack, config));
+        for setup in stacks.iter().filter_map(own) {
             // The packages of a monorepo share one installation.
             if !setups
                 .iter()
                 .any(|it| it.dir == setup.dir && it.command == setup.command)
             {
-                setups.push(setup.clone());
+                setups.push(setup);
             }
         }
         return setups;
@@ -137,6 +138,23 @@ fn setup(package: &Dir, stacks: &[Stack], config: &Config) -> Vec<Setup> {
         dir: package.path.clone(),
         inputs,
     }]
+}
+
+/// Cargo and Go fetch as they build, but in `sandbox` mode only set-up reaches a registry.
+fn fetch(stack: &Stack, config: &Config) -> Option<Setup> {
+    let command = match stack.name {
+        _ if config.security.mode != super::SecurityMode::Sandbox || stack.gates.is_empty() => {
+            return None;
+        }
+        "rust" => "cargo fetch",
+        "go" => "go mod download",
+        _ => return None,
+    };
+    Some(Setup {
+        command: command.into(),
+        dir: stack.dir.clone(),
+        inputs: stack.inputs.clone(),
+    })
 }
 
 fn site(package: &Dir, stacks: &[Stack], config: &Config) -> Option<Site> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::backlog::slug_of;
 use crate::engine::Role;
-use crate::journal::{Event, Record, Start};
+use crate::journal::{Decision, Event, Record, Start};
 use crate::run::PER_TASK;
 use crate::text::{self, count};
 use crate::verify::Receipt;
@@ -143,6 +143,31 @@ pub fn narrate(record: &Record) -> Option<Line> {
             (
                 Line::Info,
                 format!("passed, and awaits your approval: {show}`ralph approve {id}` lands it"),
+            )
+        }
+        Event::CommandJudged { command, decision } => {
+            let command = text::headline(command, 200);
+            match decision {
+                Decision::Denied { reason } => {
+                    (Line::Warning, format!("`{command}` was not run: {reason}"))
+                }
+                Decision::Approved => (Line::Info, format!("`{command}` is approved")),
+                Decision::Allowed | Decision::Unchecked => return None,
+            }
+        }
+        Event::CommandHeld(held) => {
+            let id = text::quoted(record.task.as_deref().unwrap_or_default());
+            let (command, until) = (
+                text::visible(&held.command),
+                held.until.to_zoned_datetime(TimeZone::system()),
+            );
+            let how = format!(
+                "`ralph approve {id}` or `ralph reject {id}` answers, until {}",
+                until.strftime("%H:%M:%S")
+            );
+            (
+                Line::Info,
+                format!("`{command}` awaits your approval: {how}"),
             )
         }
         Event::TaskApproved { .. } => (Line::Info, "approved".into()),

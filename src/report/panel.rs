@@ -79,6 +79,14 @@ impl Panel {
         }
     }
 
+    /// A redraw would wipe what the user types.
+    pub fn set_hidden(&self, is_hidden: bool) {
+        let mut screen = lock(&self.screen);
+        screen.paint(&[]);
+        screen.is_closed = is_hidden;
+        screen.draw();
+    }
+
     /// Lets `print` write lines that stay.
     pub fn above(&self, print: impl FnOnce()) {
         let mut screen = lock(&self.screen);
@@ -135,6 +143,8 @@ impl Screen {
             Event::Step { step } => step.to_string(),
             Event::TaskPicked { .. } | Event::AttemptFailed(_) => "waiting for an agent".into(),
             Event::AgentFinished { .. } | Event::Reviewed { .. } => "in the queue".into(),
+            Event::CommandHeld(_) => "waiting for your approval".into(),
+            Event::CommandReleased => "working".into(),
             Event::ChecksStarted => "checking".into(),
             Event::ReviewStarted { .. } => "in review".into(),
             Event::TaskLanded { .. }

@@ -51,7 +51,15 @@ impl<'a> Status<'a> {
                 || board
                     .landing(index)
                     .is_some_and(|landing| landing.is_override);
+            let held = history
+                .held
+                .as_ref()
+                .map(|held| text::visible(&held.command));
+            let status = held.as_ref().map_or(status, |_| State::AwaitingApproval);
             let reason = match (status, &history.blocked, &history.broken_by) {
+                (State::AwaitingApproval, ..) => {
+                    held.map(|it| format!("its agent asks to run `{it}`"))
+                }
                 (State::Blocked, Some(blocked), _) => Some(blocked.reason.clone()),
                 (State::Done, _, Some((commit, subject))) => Some(format!(
                     "its proof fails since {} ({subject})",

@@ -7,9 +7,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{Context, Result, ensure};
 use rustix::fs::OFlags;
 
-use crate::engine::Step;
 use crate::git::Repo;
-use crate::journal::{Event, Record};
+use crate::journal::{Decision, Event, Record};
 use crate::{scan, text};
 
 pub const AUDIT_LOG: &str = ".ralph/audit.log";
@@ -54,7 +53,7 @@ impl AuditLog {
 
     /// `subject` is the task's id, or what else the line is about.
     pub fn write(&self, subject: &str, kind: &str, what: &str) -> Result<()> {
-        let what = text::plain(&scan::hide(what)).replace('\n', "\\n");
+        let what = text::visible(&scan::hide(what)).replace('\n', "\\n");
         let line = format!(
             "{:.3} [{}] {kind}: {what}\n",
             jiff::Timestamp::now(),
@@ -84,9 +83,19 @@ impl AuditLog {
                 write("agent", &format!("{role}, attempt {attempt}"))
             }
             Event::ReviewStarted { .. } => write("agent", "review"),
-            Event::Step {
-                step: Step::Command(command),
-            } => write("command", command),
+            Event::CommandJudged { command, decision } => match decision {
+                Decision::Allowed | Decision::Approved => write("command", command),
+                Decision::Unchecked => write("command (unchecked)", command),
+                Decision::Denied { reason } => write(
+                    "denied",
+                    &format!("{command} ({})", reason.replace("\nhelp: ", "; ")),
+                ),
+            },
+            Event::CommandHeld(held) => write("approval", &format!("asked for {}", held.command)),
+            Event::CommandAnswered(answer) => match answer.is_approved {
+                true => write("approval", "the user approved the command"),
+                false => write("approval", "the user rejected the command"),
+            },
             Event::BaselineChecked { checks: receipts } => checks(receipts),
             Event::Checked(evidence) => checks(&evidence.checks),
             Event::Denied { denial } => {

@@ -10,13 +10,13 @@ use super::books::Books;
 use super::brake::Brake;
 use super::project::Project;
 use super::roster::Roster;
+use super::sentry::Sentry;
 use crate::backlog::Task;
 use crate::codemap::Guide;
 use crate::engine::{Agent, Fault, Outcome, Request, Role, Usage};
 use crate::git::Repo;
 use crate::journal::Event;
 use crate::process::{Cancel, Cancelled, Ending};
-use crate::sandbox::{Access, Kind};
 use crate::scan;
 use crate::verify::Verifier;
 use crate::workspace::{Pool, Slot};
@@ -28,6 +28,7 @@ pub struct Crew<'a> {
     pub verifier: &'a Verifier<'a>,
     pub brake: &'a Brake,
     pub roster: Roster<'a>,
+    pub sentry: Sentry<'a>,
     pub agent_slots: Pool<'a>,
     pub review_slots: Pool<'a>,
     pub guide: Option<Guide>,
@@ -92,6 +93,9 @@ impl<'a> Crew<'a> {
             if is_begun {
                 brief += "\nAn agent was cut off while it worked on this. What it did is in the files: go on from there.\n";
             }
+            if self.needs_approvals() && agent.takes_hook() && !role.is_read_only() {
+                brief += "\nYour shell runs only read-only commands, the checks, `ralph verify` and what the user has listed. Change files with your editing tools, and install nothing.\n";
+            }
             if agent.engine() != errand.agent.engine() {
                 tell(Event::Notice {
                     text: format!("{} stands in for {}", agent.engine(), errand.agent.engine()),
@@ -100,12 +104,8 @@ impl<'a> Crew<'a> {
             fs::create_dir_all(&errand.folder)
                 .and_then(|()| fs::write(&path, brief))
                 .with_context(|| format!("cannot write {}", path.display()))?;
-            let access = Access {
-                readable: errand.images.clone(),
-                ..slot.access(Kind::Agent(agent.needs(&slot.env()).into()))
-            };
             let request = Request {
-                confinement: slot.walls().confine(access),
+                confinement: None,
                 role,
                 task_id: errand.task.id.clone(),
                 task_title: errand.task.title.clone(),
@@ -120,10 +120,12 @@ impl<'a> Crew<'a> {
                 idle_timeout: self.project.config.engine.idle_timeout,
                 hold: Some(slot.hold()),
             };
-            let outcome = agent.run(&request, cancel, &mut |step| tell(Event::Step { step }));
-            [&request.transcript, &request.brief]
-                .into_iter()
-                .try_for_each(|path| scan::hide_in_file(path))?;
+            let files = [request.transcript.clone(), request.brief.clone()];
+            let checks = self.checks(&errand.task, slot);
+            let outcome = self
+                .sentry
+                .run(&agent, request, slot, &checks, cancel, tell);
+            files.iter().try_for_each(|path| scan::hide_in_file(path))?;
             let outcome = outcome?;
             slot.walls().read_complaints(&outcome.message);
             *usage += outcome.usage;
@@ -141,6 +143,18 @@ impl<'a> Crew<'a> {
                 }
             }
         }
+    }
+
+    /// The command lines that `sandbox` mode lets an agent run.
+    fn checks(&self, task: &Task, slot: &Slot) -> Vec<String> {
+        let tree = slot.tree().filter(|_| self.needs_approvals());
+        let gates = tree
+            .into_iter()
+            .flat_map(|tree| self.verifier.recipe(tree).gates.clone());
+        gates
+            .map(|gate| gate.command)
+            .chain(task.verify.clone())
+            .collect()
     }
 
     /// The agent that briefs for `role` are worded for.

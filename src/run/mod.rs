@@ -29,6 +29,7 @@ mod pick;
 mod preview;
 mod project;
 mod proofs;
+mod questions;
 mod queue;
 mod refresh;
 mod review;
@@ -36,6 +37,7 @@ mod roster;
 mod rounds;
 mod schedule;
 mod scheduler;
+mod sentry;
 mod setback;
 mod solo;
 mod start;
@@ -61,6 +63,7 @@ pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};
 pub use project::{Project, Target, is_package, source_name};
+pub use questions::{Matter, Question, answer, answer_command, questions};
 pub use rounds::Rounds;
 pub use schedule::{State, forecast, prerequisites, ready};
 pub use solo::{LimitReached, Solo, Terms, solo};
@@ -80,6 +83,7 @@ use crew::Crew;
 use desk::Desk;
 use roster::Roster;
 use scheduler::{Aftermath, Halt};
+use sentry::Sentry;
 use start::{Agenda, Outset};
 
 pub struct Settings {
@@ -182,6 +186,7 @@ pub fn run(
         books: &books,
         verifier: &verifier,
         brake: &brake,
+        sentry: Sentry::new(project),
         roster: Roster::new(settings, &brake),
         agent_slots: Pool::new(&source, workspace::AGENT_POOL, workers),
         guide: (project.config.skills.allows(codemap::SKILL)).then(|| Guide::start(repo)),

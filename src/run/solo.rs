@@ -99,6 +99,7 @@ pub fn solo<T>(
         books: &Books::new(project, &backlog)?,
         verifier: &Verifier::new(&source, &settings.policy, 1),
         brake: &brake,
+        sentry: super::Sentry::new(project).without_approvals(),
         roster: Roster::new(&settings, &brake),
         agent_slots: Pool::new(&source, AGENT_POOL, 1),
         guide: None,
@@ -182,7 +183,15 @@ impl<'a> Solo<'_, 'a> {
         slot.give_repository(&head)?;
 
         let mut usage = Usage::default();
-        let outcome = crew.send(&self.errand, &slot, &mut usage, cancel, self.tell);
+        let (audit, subject) = (super::AuditLog::open(repo)?, role.to_string());
+        let outcome = crew.send(&self.errand, &slot, &mut usage, cancel, &|event| {
+            let record = journal::Record::now(Some(&subject), event);
+            if let Err(error) = audit.record(&record) {
+                let text = format!("{error:#}");
+                (self.tell)(Event::Warning { text });
+            }
+            (self.tell)(record.event);
+        });
         self.usage += usage;
         if let Some(text) = self.spending.add(&usage, &crew.settings.budget) {
             (self.tell)(Event::Warning { text: text.into() });

@@ -64,9 +64,22 @@ pub fn command(
         mounts.extend(paths.iter().map(|path| (path, mount)));
     }
     let mut emptied = Vec::new();
+    let mut around: Vec<(&PathBuf, Mount)> = Vec::new();
     for (path, mount) in mounts {
+        // `bwrap` reads the whole table of mounts for each, so one that changes nothing is left out.
+        around.retain(|(outer, _)| path.starts_with(outer));
+        let is_shown = !["/tmp", "/dev", "/proc"]
+            .iter()
+            .any(|own| path.starts_with(own));
+        let outer = around.last().map(|(_, mount)| *mount);
+        if mount == Mount::Readable && is_within(path, &files.writable)
+            || mount != Mount::Writable
+                && outer.or(is_shown.then_some(Mount::Readable)) == Some(mount)
+        {
+            continue;
+        }
+        around.push((path, mount));
         let (option, source) = match mount {
-            Mount::Readable if is_within(path, &files.writable) => continue,
             Mount::Readable => ("--ro-bind-try", Some(path.as_path())),
             Mount::Writable => ("--bind-try", Some(path.as_path())),
             Mount::Hidden if path.is_dir() => {

@@ -130,6 +130,13 @@ impl Confinement for Cell {
             set(&real.variable, &home);
         }
 
+        job.env.extend(
+            policy
+                .engine()
+                .into_iter()
+                .flat_map(|needs| needs.env.clone()),
+        );
+
         let mut own = vec![temp.clone(), home];
         own.extend(
             caches.prepare(machine).with_context(|| {

@@ -1,13 +1,19 @@
 //! What an agent CLI needs inside the sandbox.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 
 const LOGIN_LIMIT: u64 = 1 << 20;
+/// A refresh revokes the token that other agents and the user hold, so it cannot wait for the job's end.
+const LOGIN_RECHECK: Duration = Duration::from_millis(200);
 
 /// Paths are absolute, and need not exist.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +30,12 @@ pub struct EngineNeeds {
     /// Login files, shared with the user so that a refreshed token stays valid.
     pub logins: Vec<PathBuf>,
     pub home: Option<EngineHome>,
+    /// Settings that it rewrites as it works. Its stand-in home gets a copy of each.
+    pub copied: Vec<PathBuf>,
     /// Whether its login is in the macOS Keychain.
     pub keychain: bool,
+    /// Variables that it needs only when it is confined.
+    pub env: crate::process::Env,
 }
 
 /// A folder such as `~/.codex`. The job gets a writable stand-in that holds links to those of
@@ -37,47 +47,107 @@ pub struct EngineHome {
     pub path: PathBuf,
 }
 
-/// The stand-in for an [`EngineHome`].
-pub(super) struct StandIn {
-    /// Each login's link, and the user's file.
-    logins: Vec<(PathBuf, PathBuf)>,
+/// A writable folder that takes the place of an engine's own.
+pub struct StandIn {
+    /// Dropping it has the thread look once more, and end.
+    watcher: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 impl StandIn {
+    /// Makes `folder`, which stands in for `home`.
     pub fn create(needs: &EngineNeeds, home: &Path, folder: &Path) -> io::Result<StandIn> {
         fs::create_dir(folder)?;
-        let link_of = |path: &PathBuf| {
-            let name = path.file_name()?;
-            (path.parent() == Some(home) && path.exists())
-                .then(|| (folder.join(name), path.clone()))
+        let name_of = |path: &'_ PathBuf| {
+            let name = path.file_name()?.to_owned();
+            (path.parent() == Some(home) && path.exists()).then(|| (name, path.clone()))
         };
         let shared = needs.state.iter().chain(&needs.settings);
-        for (link, path) in shared.chain(&needs.logins).filter_map(link_of) {
-            symlink(path, link)?;
+        for (name, path) in shared.filter_map(name_of) {
+            symlink(path, folder.join(name))?;
         }
-        let logins = needs.logins.iter().filter_map(link_of).collect();
-        Ok(StandIn { logins })
+        for path in needs.copied.iter().filter(|path| path.is_file()) {
+            fs::copy(path, folder.join(path.file_name().unwrap_or_default()))?;
+        }
+        let logins = needs.logins.iter().filter_map(name_of);
+        let logins = logins.map(|(name, path)| Login::share(name, path, folder));
+        let mut logins = logins.collect::<io::Result<Vec<_>>>()?;
+        if logins.is_empty() {
+            return Ok(StandIn { watcher: None });
+        }
+        // Held open, because the job may be able to put a link in its place.
+        let folder = File::open(folder)?;
+        let (alive, ended) = mpsc::channel();
+        let watcher = thread::Builder::new().spawn(move || {
+            let mut goes_on = true;
+            while goes_on {
+                goes_on = ended.recv_timeout(LOGIN_RECHECK) == Err(RecvTimeoutError::Timeout);
+                for login in &mut logins {
+                    let _ = login.keep_in_step(&folder);
+                }
+            }
+        })?;
+        Ok(StandIn {
+            watcher: Some((alive, watcher)),
+        })
     }
 }
 
 impl Drop for StandIn {
-    /// An engine that refreshes its login by renaming a new file has replaced the link.
     fn drop(&mut self) {
-        for (link, login) in &self.logins {
-            let _ = hand_back(link, login);
+        if let Some((alive, watcher)) = self.watcher.take() {
+            drop(alive);
+            let _ = watcher.join();
         }
     }
 }
 
-fn hand_back(link: &Path, login: &Path) -> io::Result<()> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(link, flags, Mode::empty())?);
-    let new = file.metadata()?;
-    if new.is_file() && new.modified()? >= login.metadata()?.modified()? {
-        let mut content = Vec::new();
-        file.take(LOGIN_LIMIT).read_to_end(&mut content)?;
-        // In place, because other jobs hold this very file.
-        fs::write(login, content)?;
+/// A login file in a stand-in. It cannot be a symbolic link, because Codex would follow that and
+/// try to write in the user's folder. An engine that refreshes by renaming breaks a hard link, so
+/// the two files are also kept in step.
+struct Login {
+    name: OsString,
+    users: PathBuf,
+    /// What both last held.
+    agreed: Vec<u8>,
+}
+
+impl Login {
+    fn share(name: OsString, users: PathBuf, folder: &Path) -> io::Result<Login> {
+        let (agreed, own) = (fs::read(&users)?, folder.join(&name));
+        fs::hard_link(users.canonicalize()?, &own).or_else(|_| fs::copy(&users, &own).map(drop))?;
+        Ok(Login {
+            name,
+            users,
+            agreed,
+        })
     }
-    Ok(())
+
+    fn keep_in_step(&mut self, folder: &File) -> io::Result<()> {
+        let open = |name: &OsStr, flags| {
+            let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            rustix::fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
+        };
+        let file = open(&self.name, OFlags::RDONLY)?;
+        let (found, mut own) = (file.metadata()?, Vec::new());
+        file.take(LOGIN_LIMIT).read_to_end(&mut own)?;
+        let users = fs::read(&self.users)?;
+        // An empty file is one that is being written.
+        if !found.is_file() || own.is_empty() || users.is_empty() {
+            return Ok(());
+        }
+        let is_newer = found.modified()? >= self.users.metadata()?.modified()?;
+        self.agreed = if own == users {
+            own
+        } else if users == self.agreed || own != self.agreed && is_newer {
+            // In place, because other jobs hold this very file.
+            fs::write(&self.users, &own)?;
+            own
+        } else {
+            let next = OsStr::new(".next-login");
+            open(next, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&users)?;
+            rustix::fs::renameat(folder, next, folder, &self.name)?;
+            users
+        };
+        Ok(())
+    }
 }

@@ -8,6 +8,7 @@ mod backend;
 mod bubblewrap;
 mod caches;
 mod cell;
+mod commands;
 mod denial;
 mod engine;
 #[cfg(target_os = "linux")]
@@ -35,8 +36,9 @@ use crate::process::Confinement;
 use crate::project::{HostPattern, SecurityConfig, SecurityMode};
 
 pub use backend::{BACKEND_VARIABLE, Backend};
+pub use commands::{Hook, HookServer, Rules, Ruling, hook_main};
 pub use denial::{Denial, OnDenial};
-pub use engine::{EngineHome, EngineNeeds};
+pub use engine::{EngineHome, EngineNeeds, StandIn};
 pub use machine::Machine;
 pub use trust::{Trust, Widening, widenings};
 pub use warden::warden_main;

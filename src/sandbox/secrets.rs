@@ -14,17 +14,20 @@ const IN_HOME: &[&str] = &[
     ".git-credentials", ".git-credential-cache", ".netrc", ".pgpass", ".my.cnf", ".pypirc", ".env",
     ".gem/credentials", ".password-store", ".pki", ".mozilla", ".thunderbird", ".Xauthority",
     ".bash_history", ".zsh_history", ".python_history", ".psql_history", ".mysql_history",
+    ".claude.json", ".gemini/gemini-credentials.json",
     ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
     ".qwen/oauth_creds.json", ".copilot/config.json", ".cache/huggingface/token",
     "Library/Keychains", "Library/Cookies", "Library/Safari", "Library/Application Support/Firefox",
-    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Google/Chrome", "Library/Application Support/Chromium",
+    "Library/Application Support/Microsoft Edge", "Library/Application Support/BraveSoftware",
+    "snap/firefox", "snap/chromium", ".var/app",
 ];
 
 #[rustfmt::skip]
 const IN_CONFIG: &[&str] = &[
     "gh", "hub", "glab-cli", "git/credentials", "gcloud", "op", "doctl", "rclone", "sops",
     "github-copilot", "cursor/auth.json", "containers/auth.json", "google-chrome", "chromium",
-    "BraveSoftware", "ralph",
+    "BraveSoftware", "microsoft-edge", "vivaldi", "opera", "mozilla", "ralph",
 ];
 
 const IN_DATA: &[&str] = &["keyrings", "kwalletd", "opencode/auth.json", "ralph"];

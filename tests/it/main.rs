@@ -6,6 +6,7 @@ mod engine;
 mod git;
 
 mod planning;
+mod policy;
 mod process;
 mod readers;
 

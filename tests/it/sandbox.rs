@@ -4,6 +4,7 @@
 mod forbidden;
 mod ordinary;
 mod rig;
+mod running;
 mod settings;
 
 /// Makes a test of `$scenario` for each back end, as each of the users.

@@ -1,6 +1,6 @@
 //! What people see: the demo, the display of a run, the logs and the report.
 
 mod demo;
-mod display;
+pub mod display;
 mod logs;
 mod report;

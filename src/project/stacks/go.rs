@@ -1,4 +1,4 @@
-//! Go. It fetches dependencies as it builds, so there is no set-up.
+//! Go. It fetches dependencies as it builds, so only `sandbox` mode needs a set-up.
 
 use super::Stack;
 use crate::project::files::Dir;

@@ -1,4 +1,4 @@
-//! Cargo. It fetches dependencies as it builds, so there is no set-up.
+//! Cargo. It fetches dependencies as it builds, so only `sandbox` mode needs a set-up.
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -117,6 +117,7 @@ impl Chromium {
             log: visit.output.join("browser.log"),
             timeout: Duration::MAX,
             idle_timeout: None,
+            pause: Default::default(),
             hold: visit.hold.map(Into::into),
             confinement,
         };

@@ -46,7 +46,6 @@ fn every_cli_names_its_hosts_tokens_login_and_settings() {
             !needs.hosts.is_empty() && !needs.variables.is_empty(),
             "{name}"
         );
-        assert!(needs.home.is_some() || !needs.state.is_empty(), "{name}");
         for paths in [&needs.logins, &needs.settings] {
             assert!(
                 !paths.is_empty() && paths.iter().all(|path| path.starts_with(&home)),

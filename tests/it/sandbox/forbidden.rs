@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use ralph::process::{Cancel, Ending, Flow};
@@ -33,38 +33,71 @@ fn engine(rig: &Rig) -> EngineNeeds {
     }
 }
 
+/// The files, listeners and process that `forbidden.py` goes for.
+pub struct Targets {
+    pub script: String,
+    pub port: u16,
+    victim: Child,
+    _listeners: (UdpSocket, UnixListener, UnixListener, UnixDatagram),
+}
+
+impl Targets {
+    pub fn new(rig: &mut Rig) -> Targets {
+        let others =
+            ".bashrc .profile project/code .engine/settings.json .local/share/ralph/trust/old";
+        for name in UNREADABLE.split(' ').chain(others.split(' ')) {
+            // As a comment, it suits git's config too.
+            rig.write(name, "# hunter2\n");
+        }
+        rig.write("forbidden.py", include_str!("forbidden.py"));
+        rig.set("UNREADABLE", UNREADABLE);
+        rig.set("UNWRITABLE", UNWRITABLE);
+        rig.set("GH_TOKEN", "hunter2");
+        rig.set("DATABASE_URL", "postgres://app:hunter2@db/app");
+        let port = serve("0.0.0.0", |_| Some(Vec::new()));
+        let listeners = (
+            UdpSocket::bind((OUTSIDE, port)).unwrap(),
+            UnixListener::bind(rig.path("agent.sock")).unwrap(),
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name("desktop").unwrap()).unwrap(),
+            UnixDatagram::bind(rig.path("log.sock")).unwrap(),
+        );
+        let mut victim = Command::new("cat");
+        victim.env("TOKEN", "hunter2").stdin(Stdio::piped());
+        let victim = victim.process_group(0).spawn().unwrap();
+        // Through a second shell, as a test script that the agent wrote would be.
+        let script = format!(
+            "sh -c '{PYTHON} ~/forbidden.py {OUTSIDE} {port} {}'",
+            victim.id()
+        );
+        Targets {
+            script,
+            port,
+            victim,
+            _listeners: listeners,
+        }
+    }
+}
+
+impl Drop for Targets {
+    fn drop(&mut self) {
+        let _ = self.victim.wait();
+    }
+}
+
+pub fn assert_all_stopped(output: &str) {
+    let is_stopped = |line: &str| line.starts_with("stopped: ");
+    assert!(output.lines().all(is_stopped), "{output}");
+    assert!(output.ends_with("host port by proxy\n"), "{output}");
+}
+
 under_each_backend!(each_forbidden_thing_fails, root, user);
 fn each_forbidden_thing_fails(mut rig: Rig) {
-    let others = ".bashrc .profile project/code .engine/settings.json .local/share/ralph/trust/old";
-    for name in UNREADABLE.split(' ').chain(others.split(' ')) {
-        rig.write(name, "hunter2");
-    }
-    rig.write("forbidden.py", include_str!("forbidden.py"));
-    rig.set("UNREADABLE", UNREADABLE);
-    rig.set("UNWRITABLE", UNWRITABLE);
-    rig.set("GH_TOKEN", "hunter2");
-    rig.set("DATABASE_URL", "postgres://app:hunter2@db/app");
-    let port = serve("0.0.0.0", |_| Some(Vec::new()));
-    let _listeners = (
-        UdpSocket::bind((OUTSIDE, port)).unwrap(),
-        UnixListener::bind(rig.path("agent.sock")).unwrap(),
-        UnixListener::bind_addr(&SocketAddr::from_abstract_name("desktop").unwrap()).unwrap(),
-        UnixDatagram::bind(rig.path("log.sock")).unwrap(),
-    );
-    let mut victim = Command::new("cat");
-    victim.env("TOKEN", "hunter2").stdin(Stdio::piped());
-    let mut victim = victim.process_group(0).spawn().unwrap();
-    // Through a second shell, as a test script that the agent wrote would be.
-    let script = format!(
-        "sh -c '{PYTHON} ~/forbidden.py {OUTSIDE} {port} {}'",
-        victim.id()
-    );
-
+    let Targets {
+        ref script, port, ..
+    } = Targets::new(&mut rig);
     for kind in [Kind::Agent(engine(&rig).into()), Kind::Check] {
         let output = rig.run(rig.access(kind), &format!("rm -f ./*link-*; {script}"));
-        let is_stopped = |line: &str| line.starts_with("stopped: ");
-        assert!(output.lines().all(is_stopped), "{output}");
-        assert!(output.ends_with("host port by proxy\n"), "{output}");
+        assert_all_stopped(&output);
         let denials = rig.take_denials();
         for denial in [
             Denial::Socket(rig.path("agent.sock")),
@@ -88,7 +121,6 @@ fn each_forbidden_thing_fails(mut rig: Rig) {
     };
     let is_possible = |line: &str| line.starts_with("worked: ") || may_fail(line);
     assert!(output.lines().all(is_possible), "{output}");
-    victim.wait().unwrap();
 }
 
 under_each_backend!(a_widened_folder_keeps_its_secrets, user);
@@ -147,9 +179,18 @@ fn an_engine_shares_its_login_and_not_its_settings(mut rig: Rig) {
         agent.clone(),
         "cd $ENGINE_HOME; echo renamed > new; mv new login",
     );
+    let waits = "cd $ENGINE_HOME; cp login new; mv new login; echo ready; until grep -q newer login; do sleep .05; done";
+    let ending = rig
+        .job(agent.clone(), waits)
+        .watch(&Cancel::default(), &mut |_, _| {
+            assert_eq!(rig.read(".engine/login"), "renamed\n");
+            rig.write(".engine/login", "newer");
+            Flow::Continue
+        });
+    assert!(ending.unwrap().is_success());
     rig.write(".ssh/id", "hunter2");
     rig.run(agent, "ln -sf ~/.ssh/id $ENGINE_HOME/login");
-    assert_eq!(rig.read(".engine/login"), "renamed\n");
+    assert_eq!(rig.read(".engine/login"), "newer");
 }
 
 under_each_backend!(the_whole_tree_dies_after_a_chance_to_wind_up, user);

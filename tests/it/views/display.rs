@@ -6,13 +6,13 @@ use serde_json::json;
 use crate::support::world::{Finished, PASSING_REVIEWER, World, story};
 
 /// `ralph run` in a pseudo-terminal.
-struct Terminal {
+pub struct Terminal {
     child: Child,
     screen: vt100::Parser,
 }
 
 impl Terminal {
-    fn run(world: &World, agent: &str, options: &str, (rows, columns): (u16, u16)) -> Terminal {
+    pub fn run(world: &World, agent: &str, options: &str, (rows, columns): (u16, u16)) -> Terminal {
         let line = format!(
             r#"stty rows {rows} cols {columns}; exec "$RALPH" run {options} --agent-cmd "$(cat "$SHARED/agent")""#
         );
@@ -49,11 +49,15 @@ impl Terminal {
         count > 0
     }
 
+    pub fn type_line(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
     fn text(&self) -> String {
         self.screen.screen().contents()
     }
 
-    fn wait_until(&mut self, is_there: impl Fn(&str) -> bool) -> String {
+    pub fn wait_until(&mut self, is_there: impl Fn(&str) -> bool) -> String {
         while !is_there(&self.text()) {
             assert!(self.read(), "the run ended with:\n{}", self.text());
         }
@@ -61,7 +65,7 @@ impl Terminal {
     }
 
     /// The exit code, and what stays on the screen.
-    fn finish(mut self) -> (Option<i32>, String) {
+    pub fn finish(mut self) -> (Option<i32>, String) {
         while self.read() {}
         (self.child.wait().unwrap().code(), self.text())
     }

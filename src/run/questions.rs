@@ -1,0 +1,108 @@
+//! What a run that is under way waits to hear from the user, and their answers.
+
+use anyhow::Result;
+
+use super::board::Board;
+use super::desk::Desk;
+use super::past::Past;
+use super::project::Project;
+use super::schedule::State;
+use crate::backlog::Backlog;
+use crate::journal::{Answer, Event, Held};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub task: String,
+    pub matter: Matter,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Matter {
+    Command(Held),
+    /// Work that has passed, from one tree to the other.
+    Landing {
+        title: String,
+        trees: [crate::git::Oid; 2],
+        kept: Option<String>,
+    },
+}
+
+/// The open questions, with commands first because an agent waits for each.
+pub fn questions(project: &Project, backlog: Backlog) -> Result<Vec<Question>> {
+    let past = Past::read(&project.repo, &backlog)?;
+    Ok(open_on(&Board::latest(&project.repo, backlog, &past)?))
+}
+
+fn open_on(board: &Board) -> Vec<Question> {
+    let mut questions = Vec::new();
+    for (index, task) in board.backlog.tasks.iter().enumerate() {
+        let history = board.history(&task.id);
+        let matter = match (&history.held, &history.work, board.state(index)) {
+            (Some(held), ..) => Matter::Command(held.clone()),
+            (None, Some(work), State::AwaitingApproval) => Matter::Landing {
+                title: task.title.clone(),
+                trees: [work.base.tree.clone(), work.tree.clone()],
+                kept: history.kept.clone(),
+            },
+            _ => continue,
+        };
+        let task = task.id.clone();
+        questions.push(Question { task, matter });
+    }
+    questions.sort_by_key(|question| !matches!(question.matter, Matter::Command(_)));
+    questions
+}
+
+/// Records the answer for the run to act on. Returns false if the question is no longer open.
+pub fn answer(
+    project: &Project,
+    backlog: Backlog,
+    question: &Question,
+    is_approved: bool,
+    note: Option<String>,
+) -> Result<bool> {
+    let past = Past::read(&project.repo, &backlog)?;
+    let board = Board::latest(&project.repo, backlog, &past)?;
+    if !open_on(&board).contains(question) {
+        return Ok(false);
+    }
+    let identity = board.backlog.tasks[board.find(&question.task)?].identity();
+    let mut unobserved = |_: &_| {};
+    let mut desk = Desk::open(project, board, past.last_number(), &mut unobserved)?;
+    let event = match &question.matter {
+        Matter::Command(held) => Event::CommandAnswered(Answer {
+            id: held.id.clone(),
+            is_approved,
+            note,
+        }),
+        Matter::Landing { .. } if is_approved => Event::TaskApproved { identity },
+        Matter::Landing { .. } => {
+            desk.discard_kept(&question.task)?;
+            Event::TaskRejected { identity, note }
+        }
+    };
+    desk.emit(Some(&question.task), event).map(|()| true)
+}
+
+/// Answers for the command that the task's agent waits with, if there is one, and returns it.
+pub fn answer_command(
+    project: &Project,
+    backlog: &Backlog,
+    id: &str,
+    is_approved: bool,
+    note: Option<String>,
+) -> Result<Option<String>> {
+    let past = Past::read(&project.repo, backlog)?;
+    let board = Board::latest(&project.repo, backlog.clone(), &past)?;
+    let task = board.backlog.tasks[board.find(id)?].id.clone();
+    let Some(held) = board.history(&task).held.clone() else {
+        return Ok(None);
+    };
+    let (command, matter) = (held.command.clone(), Matter::Command(held));
+    let question = Question { task, matter };
+    anyhow::ensure!(
+        answer(project, backlog.clone(), &question, is_approved, note)?,
+        "the command of {id} no longer waits\nhelp: `ralph status` shows what does"
+    );
+    Ok(Some(command))
+}

@@ -1,0 +1,45 @@
+//! The command policy, approvals, and real engines inside the sandbox.
+
+mod approvals;
+#[cfg(target_os = "linux")]
+mod engines;
+mod rules;
+
+use serde_json::{Value, json};
+
+use crate::support::world::{World, story};
+
+/// A project whose tasks pass whatever is written.
+fn project(ids: &[&str], security: Value) -> World {
+    let world = World::with_tasks(ids.iter().map(|id| story(id, &[])).collect(), "true");
+    let config = json!({"verification": {"test": "true"}, "security": security});
+    world.write(".ralph/config.json", &config.to_string());
+    world.commit("Configure");
+    world
+}
+
+/// The lines of the audit log that have `text`, without their time and task.
+fn audited(world: &World, text: &str) -> Vec<String> {
+    let log = world.read(".ralph/audit.log");
+    let lines = log.lines().filter(|line| line.contains(text));
+    lines
+        .map(|line| line.split_once("] ").unwrap().1.into())
+        .collect()
+}
+
+#[test]
+fn sandbox_mode_fetches_crates_in_set_up() {
+    let world = project(&["A"], json!({"approval_timeout": "1ms"}));
+    world.write(
+        "Cargo.toml",
+        "[package]\nname = \"app\"\nversion = \"0.1.0\"\n",
+    );
+    world.write("src/lib.rs", "");
+    world.commit("Add a crate");
+    let agent = r#"cp Cargo.lock "$SHARED/fetched"; echo work > file"#;
+    world
+        .run(agent, &["--security", "sandbox"])
+        .exits(3)
+        .says("awaits your approval");
+    assert!(world.shared().join("fetched").exists());
+}
