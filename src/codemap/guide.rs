@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Index;
+use super::{Index, Pace};
 use crate::backlog::Task;
 use crate::git::{Oid, Repo};
 use crate::process::Cancel;
@@ -81,15 +81,15 @@ fn serve(
     // A repository of its own, so that the scheduler never waits behind its reads.
     let repo = Repo::find(root)?.context("the repository has vanished")?;
     let index = Index::open(&repo)?;
-    let threads = thread::available_parallelism().map_or(1, |cores| usize::from(cores).min(4) / 2);
     let update = |tree: &Oid, mut waiting: Option<Request>| {
         let update = index.plan(tree)?;
+        let mut pace = Pace::Urgent;
         if update.size() > SMALL_UPDATE {
             is_busy.store(true, Ordering::Relaxed);
-            waiting = None;
+            (pace, waiting) = (Pace::Background, None);
             requests.try_iter().for_each(drop);
         }
-        index.apply(&update, threads, cancel)?;
+        index.apply(&update, pace, cancel)?;
         if let Some(request) = waiting {
             let _ = request.answer.send(index.map(&request.text)?);
         }

@@ -21,7 +21,7 @@ use crate::workspace::remove;
 const FILE: &str = "ralph/codemap/1.sqlite";
 const SIZE_LIMIT: u64 = 2 << 20;
 /// How many blobs are saved at once, and so the most work that an interruption loses.
-const BATCH: usize = 1000;
+const BATCH: usize = 500;
 /// Blobs of other trees are dropped after this many files have been replaced.
 const RETIRED_LIMIT: i64 = 2000;
 
@@ -43,6 +43,31 @@ pub struct Update {
 impl Update {
     pub fn size(&self) -> usize {
         self.unread.len()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Somebody is waiting.
+    Urgent,
+    /// Agents and checks come first.
+    Background,
+}
+
+impl Pace {
+    /// More than a few parsers would only take more memory.
+    fn threads(self) -> usize {
+        match self {
+            Pace::Urgent => thread::available_parallelism().map_or(1, |cores| cores.get().min(4)),
+            Pace::Background => 1,
+        }
+    }
+
+    /// Only Linux has a priority for each thread.
+    fn adopt(self) {
+        if self == Pace::Background && cfg!(target_os = "linux") {
+            let _ = rustix::process::nice(10);
+        }
     }
 }
 
@@ -115,19 +140,19 @@ impl<'a> Index<'a> {
         })
     }
 
-    pub fn apply(&self, update: &Update, threads: usize, cancel: &Cancel) -> Result<()> {
+    pub fn apply(&self, update: &Update, pace: Pace, cancel: &Cancel) -> Result<()> {
         if update.from.as_ref() == Some(&update.to) {
             return Ok(());
         }
         for batch in update.unread.chunks(BATCH) {
             let keys = batch.iter().filter_map(|&at| update.files[at].1.as_deref());
-            self.read_blobs(&keys.collect::<Vec<_>>(), threads, cancel)?;
+            self.read_blobs(&keys.collect::<Vec<_>>(), pace, cancel)?;
         }
         let transaction = self.write()?;
         // Another process may have moved the index meanwhile.
         if self.tree()? != update.from {
             drop(transaction);
-            return self.apply(&self.plan(&update.to)?, threads, cancel);
+            return self.apply(&self.plan(&update.to)?, pace, cancel);
         }
         self.replace_files(update)?;
         Ok(transaction.commit()?)
@@ -161,12 +186,13 @@ impl<'a> Index<'a> {
     }
 
     /// The database is locked only once the parsing is over.
-    fn read_blobs(&self, keys: &[&str], threads: usize, cancel: &Cancel) -> Result<()> {
+    fn read_blobs(&self, keys: &[&str], pace: Pace, cancel: &Cancel) -> Result<()> {
         let (repo, next) = (self.repo, &AtomicUsize::new(0));
         let (sender, results) = mpsc::channel();
         thread::scope(|scope| {
-            for _ in 0..threads.clamp(1, keys.len()) {
+            for _ in 0..pace.threads().min(keys.len()) {
                 scope.spawn(|| {
+                    pace.adopt();
                     while let Some(key) = keys.get(next.fetch_add(1, Ordering::Relaxed))
                         && !cancel.is_cancelled()
                     {

@@ -10,7 +10,7 @@ mod search;
 mod words;
 
 pub use guide::Guide;
-pub use index::Index;
+pub use index::{Index, Pace};
 pub use search::{Found, Place};
 
 /// The skill that searches the index. Where it is disabled, briefs have no map either.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Answer, Arguments, BuiltIn, Context, Declared};
-use crate::codemap::{Index, Place};
+use crate::codemap::{Index, Pace, Place};
 use crate::text;
 
 pub const SKILL: BuiltIn = BuiltIn {
@@ -18,17 +18,13 @@ pub const SKILL: BuiltIn = BuiltIn {
     run,
 };
 
-/// More parsers would only take more memory.
-const THREADS: usize = 4;
-
 fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
     let (query, limit) = (arguments.text("query"), arguments.number("limit", 1..=400)?);
     let (repo, tree) = (context.repo()?, context.tree()?);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let search = || {
         let index = Index::open(repo)?;
         let update = index.plan(&tree)?;
-        index.apply(&update, cores.min(THREADS), &context.cancel)?;
+        index.apply(&update, Pace::Urgent, &context.cancel)?;
         let found = index.search(query, limit)?;
         anyhow::Ok((found, index.file_count()?, update.size()))
     };
