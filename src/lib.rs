@@ -12,6 +12,7 @@ pub mod git;
 pub mod github;
 pub mod http;
 pub mod journal;
+pub mod mcp;
 pub mod notify;
 pub mod process;
 pub mod project;

@@ -3,6 +3,7 @@
 mod agent;
 mod approve;
 mod clean;
+mod completions;
 mod dashboard;
 mod demo;
 mod deploy;
@@ -11,6 +12,7 @@ mod doctor;
 mod fix;
 mod init;
 mod logs;
+mod mcp;
 mod merge;
 mod options;
 mod plan;
@@ -32,7 +34,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::journal::Outcome;
 use crate::process::Cancelled;
@@ -94,7 +96,6 @@ enum Command {
     Verify(verify::Args),
     /// Scan the checkout for secrets, dangerous code and vulnerable packages
     SecurityAudit(security_audit::Args),
-    /// Work with task files
     /// Write tasks, or check a task file
     Prd(prd::Args),
     /// List, run and write skills: tools for you, agents and gates
@@ -103,6 +104,17 @@ enum Command {
     Deploy(deploy::Args),
     /// Free the disk space of this project's workspaces
     Clean(clean::Args),
+    /// Serve Ralph's tools to an MCP client, on standard input and output
+    Mcp(mcp::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Write the manual pages
+    Man(completions::ManArgs),
+}
+
+/// Every command and option, for what is generated from them.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
@@ -131,6 +143,9 @@ pub fn main() -> ExitCode {
         Command::Skill(args) => skill::run(&args),
         Command::Deploy(args) => deploy::run(&args),
         Command::Clean(args) => clean::run(&args),
+        Command::Mcp(args) => mcp::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Man(args) => completions::man(&args),
     };
     let outcome = result.unwrap_or_else(|error| {
         complain("error", &text::explain(&error));

@@ -12,6 +12,7 @@ mod flaky;
 mod migrations;
 mod navigator;
 mod performance;
+mod plugin;
 mod requirements;
 mod security;
 mod services;
@@ -97,7 +98,7 @@ pub struct Skill {
     pub name: String,
     pub summary: String,
     pub arguments: Vec<Argument>,
-    /// `built-in`, `project` or `user`.
+    /// `built-in`, `project`, `user` or `plugin`.
     pub origin: &'static str,
     pub enabled: bool,
     /// What keeps a custom skill from running.
@@ -111,11 +112,15 @@ pub struct Skill {
 enum Body {
     BuiltIn(&'static BuiltIn),
     Custom(custom::Script),
+    Plugin,
 }
 
 impl Skill {
     /// The command that runs it, with the arguments that it cannot do without.
     pub fn usage(&self) -> String {
+        if let Body::Plugin = self.body {
+            return format!("/ralph:{} in Claude Code", self.name);
+        }
         let required = self.arguments.iter().filter(|it| it.required);
         let required = required.map(|it| format!(" --arg {}=…", it.name));
         format!("ralph skill run {}", self.name) + &required.collect::<String>()
@@ -142,6 +147,7 @@ fn all(place: &Place, config: &Config) -> Vec<Skill> {
     for skill in &mut skills {
         skill.enabled = config.skills.allows(&skill.name);
     }
+    skills.extend(plugin::all());
     skills
 }
 
@@ -169,6 +175,10 @@ pub fn run(context: &Context, name: &str, given: Vec<(String, String)>) -> Resul
     match &skill.body {
         Body::BuiltIn(skill) => (skill.run)(context, &arguments),
         Body::Custom(script) => script.run(context, &arguments),
+        Body::Plugin => bail!(
+            "{name} is a skill of the plugin\nhelp: use {}",
+            skill.usage()
+        ),
     }
 }
 
@@ -192,6 +202,7 @@ pub fn offers(place: &Place, config: &Config) -> Vec<String> {
     let is_offered = |skill: &Skill| match skill.body {
         Body::BuiltIn(it) => it.is_for_agents || config.skills.enabled.contains(&skill.name),
         Body::Custom(_) => skill.problems.is_empty(),
+        Body::Plugin => false,
     };
     let skills = all(place, config).into_iter();
     let skills = skills.filter(|skill| skill.enabled && is_offered(skill));

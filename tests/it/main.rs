@@ -4,6 +4,8 @@ mod backlog;
 mod dashboard;
 mod engine;
 mod git;
+mod install;
+mod mcp;
 
 mod planning;
 mod policy;
