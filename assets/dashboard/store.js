@@ -3,7 +3,7 @@
 import { Refusal, explain, get } from "./api.js";
 
 const LINES_KEPT = 200;
-const RETRY_MS = 1000;
+const PAUSE_MS = 1000;
 
 export const store = {
   /** @type {"live" | "lost" | "locked"} */
@@ -78,20 +78,29 @@ export function forgetUnused() {
 let cursor = { after: 0, stamp: "" };
 let [isStale, isRefreshing] = [false, false];
 
+/** A tab in the background has slow timers, so coming back to it ends the pause. */
+const pause = () =>
+  new Promise((resolve) => {
+    document.onvisibilitychange = resolve;
+    setTimeout(resolve, PAUSE_MS);
+  });
+
 /** Follows the journal for as long as the page is open. */
 export async function follow() {
   for (;;) {
     try {
       const asked = cursor;
       /** @type {Pulse} */
-      const pulse = await get(`pulse?after=${asked.after}&stamp=${asked.stamp}`);
+      const pulse = await get(`pulse?after=${asked.after}&stamp=${asked.stamp}&wait=${!document.hidden}`);
       if (asked === cursor) take(pulse);
+      // A browser has six connections to a server, which tabs in the background must not hold.
+      if (document.hidden) await pause();
     } catch (error) {
       if (error instanceof Refusal && error.status !== 401) store.problem = error.message;
       else store.link = error instanceof Refusal ? "locked" : "lost";
       cursor.stamp = "";
       changed();
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await pause();
     }
   }
 }

@@ -31,6 +31,7 @@ struct Told {
 pub fn wait(site: &Site, query: &Query) -> Result<Reply> {
     let after: i64 = query.required("after")?;
     let known: Option<String> = query.optional("stamp")?;
+    let may_wait = query.optional("wait")?.unwrap_or(true);
     let (started, mut journal) = (Instant::now(), None);
     let (newest, stamp) = loop {
         if journal.is_none() {
@@ -39,7 +40,8 @@ pub fn wait(site: &Site, query: &Query) -> Result<Reply> {
         let newest = journal.as_ref().map_or(Ok(0), Journal::newest)?;
         let stamp = site.stamp();
         let has_changed = newest != after || known.as_ref() != Some(&stamp);
-        if has_changed || started.elapsed() > LONGEST_WAIT || !site.cancel.sleep(LOOK_EVERY) {
+        let is_due = has_changed || !may_wait || started.elapsed() > LONGEST_WAIT;
+        if is_due || !site.cancel.sleep(LOOK_EVERY) {
             break (newest, stamp);
         }
     };

@@ -137,6 +137,28 @@ fn a_file_or_a_command_line_gets_only_a_link_that_works_once() {
 }
 
 #[test]
+fn a_sandboxed_agent_cannot_use_it_even_with_the_token() {
+    let world = world();
+    let served = Served::start(&world);
+    let script = format!(
+        r#"import urllib.request as web
+for opener in web.build_opener(), web.build_opener(web.ProxyHandler({{}})):
+    request = web.Request("http://127.0.0.1:{}/api/board", headers={{"Authorization": "Bearer {}"}})
+    try:
+        print("answered", opener.open(request).status)
+    except OSError:
+        print("refused")"#,
+        served.port, served.secret
+    );
+    let agent = format!(r#"python3 -c '{script}' > "$SHARED/said"; touch a"#);
+    let said = || fs::read_to_string(world.shared().join("said")).unwrap();
+    world.run(&agent, &[]).exits(0);
+    assert_eq!(said(), "refused\nrefused\n");
+    world.command("sh").args(["-c", &agent]).status().unwrap();
+    assert_eq!(said(), "answered 200\nanswered 200\n");
+}
+
+#[test]
 fn it_goes_on_answering_while_an_approval_runs_its_checks() {
     let check =
         format!(r#"test ! -e bad || {{ gate=checks; touch "$SHARED/began"; {HOLD}; false; }}"#);
@@ -211,6 +233,14 @@ fn a_huge_transcript_and_its_steps_come_in_pages() {
     world.run("seq 450; touch a", &[]).exits(0);
     let served = Served::start(&world);
     let entry = served.entry("A", "attempt_started");
+    let pulse = served.get("pulse?after=0");
+    assert_eq!(items(&pulse["steps"]).count(), 200);
+    let (after, stamp) = (&pulse["after"], pulse["stamp"].as_str().unwrap());
+    let next = served.get(&format!("pulse?after={after}&stamp={stamp}&wait=false"));
+    assert_eq!(
+        [&next["is_stale"], &next["steps"]],
+        [&json!(false), &json!([])]
+    );
     let (mut steps, mut before) = (Vec::new(), i64::MAX);
     while steps.len() < 450 {
         let page = served.get(&format!("steps?entry={entry}&before={before}"));
