@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use clap::error::ErrorKind;
 use serde_json::{Value, json};
 
 use super::path_with_ralph;
@@ -99,4 +100,28 @@ fn ralph_lists_the_plugins_skills_and_leaves_running_them_to_claude_code() {
     let manifest = include_str!("../../../plugin/.claude-plugin/plugin.json");
     let manifest: Value = serde_json::from_str(manifest).unwrap();
     assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn the_skills_name_only_real_commands_and_tools() {
+    let manual = include_str!("../../../docs/mcp.md");
+    let tool = regex::Regex::new(r"`(\w+)`\s+tool\b").unwrap();
+    let mut faults = Vec::new();
+    for (name, text) in skills() {
+        let spans = text.split('`').skip(1).step_by(2);
+        for line in spans.filter(|span| span.starts_with("ralph ")) {
+            let parsed = ralph::cli::command().try_get_matches_from(shlex::split(line).unwrap());
+            if parsed.is_err_and(|error| error.kind() != ErrorKind::DisplayHelp) {
+                faults.push(format!("{name}: {line}"));
+            }
+        }
+        for found in tool.captures_iter(&text) {
+            assert!(
+                manual.contains(&format!("| `{}` |", &found[1])),
+                "{name}: {}",
+                &found[0]
+            );
+        }
+    }
+    assert_eq!(faults, [""; 0]);
 }
