@@ -13,6 +13,7 @@ mod fix;
 mod init;
 mod logs;
 mod mcp;
+mod mcp_relay;
 mod merge;
 mod options;
 mod plan;
@@ -110,6 +111,8 @@ enum Command {
     Completions(completions::Args),
     /// Write the manual pages
     Man(completions::ManArgs),
+    #[command(hide = true)]
+    McpRelay(mcp_relay::Args),
 }
 
 /// Every command and option, for what is generated from them.
@@ -142,6 +145,7 @@ pub fn main() -> ExitCode {
         Command::Prd(args) => prd::run(&args),
         Command::Skill(args) => skill::run(&args),
         Command::Deploy(args) => deploy::run(&args),
+        Command::McpRelay(args) => mcp_relay::run(&args),
         Command::Clean(args) => clean::run(&args),
         Command::Mcp(args) => mcp::run(&args),
         Command::Completions(args) => completions::run(&args),

@@ -36,6 +36,7 @@ use crate::process::{Cancel, Ending, Env, Job};
 use crate::sandbox::{EngineNeeds, Hook};
 use cli::Cli;
 pub use fault::Fault;
+pub use mcp::Server as McpServer;
 pub use preflight::{LoggedOut, Payer, Preflight};
 pub use report::{CriterionAnswer, Report, Verdict};
 pub use step::Step;

@@ -9,6 +9,7 @@ mod context;
 mod custom;
 mod environment;
 mod flaky;
+mod mcp;
 mod migrations;
 mod navigator;
 mod performance;
@@ -28,6 +29,7 @@ use crate::{scan, text};
 pub use arguments::{Argument, Arguments, Declared};
 pub use context::Context;
 pub use custom::{Scope, create};
+pub use mcp::{Mode as McpMode, relay as mcp_relay};
 pub use workbench::{Needs, Workbench};
 
 const BUILT_IN: &[BuiltIn] = &[
@@ -39,6 +41,7 @@ const BUILT_IN: &[BuiltIn] = &[
     security::SKILL,
     environment::SKILL,
     conflicts::SKILL,
+    mcp::SKILL,
     services::SKILL,
     browser::SKILL,
 ];

@@ -3,6 +3,7 @@
 mod browser;
 mod conflicts;
 mod doctor;
+mod mcp;
 mod plan;
 mod services;
 

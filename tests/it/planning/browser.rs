@@ -1,8 +1,10 @@
 use std::sync::Arc;
 use std::thread;
 
+use serde_json::json;
+
 use super::skill;
-use crate::support::world::World;
+use crate::support::world::{World, story};
 
 const NAME: &str = "browser-verifier";
 
@@ -53,4 +55,21 @@ fn steps_pass_on_a_sound_app_and_find_a_broken_button() {
         .says("itme is not defined");
     server.unblock();
     thread.join().unwrap();
+}
+
+#[test]
+fn an_agent_can_use_the_browser_and_services_from_its_workspace() {
+    let world = World::with_tasks(json!([story("A", &[])]), "true");
+    world.write("index.html", PAGE);
+    world.write(
+        "Procfile",
+        "web: python3 -m http.server --bind 127.0.0.1 $PORT\n",
+    );
+    world.commit("Add a page");
+    let agent = r#"echo done > notes.txt
+        ralph skill run multi-service-orchestrator \
+            'ralph skill run browser-verifier "$WEB_URL" --steps "expect Nothing to buy"' > "$SHARED/said" 2>&1"#;
+    world.run(agent, &[]).exits(0);
+    let said = std::fs::read_to_string(world.shared().join("said")).unwrap();
+    assert!(said.contains("passed 1 step"), "{said}");
 }
