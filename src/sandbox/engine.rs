@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -38,8 +38,8 @@ pub struct EngineNeeds {
     pub env: crate::process::Env,
 }
 
-/// A folder such as `~/.codex`. The job gets a writable stand-in that holds links to those of
-/// `state`, `settings` and `logins` that are directly in the real one, and that ends with the job.
+/// A folder such as `~/.codex`. The job gets a writable stand-in that holds those of `state`,
+/// `settings` and `logins` that are directly in the real one, and that ends with the job.
 #[derive(Clone, Debug)]
 pub struct EngineHome {
     /// The variable that moves the folder, such as `CODEX_HOME`.
@@ -101,9 +101,8 @@ impl Drop for StandIn {
     }
 }
 
-/// A login file in a stand-in. It cannot be a symbolic link, because Codex would follow that and
-/// try to write in the user's folder. An engine that refreshes by renaming breaks a hard link, so
-/// the two files are also kept in step.
+/// A login file in a stand-in. It is kept in step with the user's and is no link, because Codex
+/// follows a symbolic one to write in the user's folder, and refuses to refresh a hard one.
 struct Login {
     name: OsString,
     users: PathBuf,
@@ -113,8 +112,10 @@ struct Login {
 
 impl Login {
     fn share(name: OsString, users: PathBuf, folder: &Path) -> io::Result<Login> {
-        let (agreed, own) = (fs::read(&users)?, folder.join(&name));
-        fs::hard_link(users.canonicalize()?, &own).or_else(|_| fs::copy(&users, &own).map(drop))?;
+        let agreed = fs::read(&users)?;
+        let mut options = File::options();
+        options.write(true).create_new(true).mode(0o600);
+        options.open(folder.join(&name))?.write_all(&agreed)?;
         Ok(Login {
             name,
             users,
