@@ -2,6 +2,7 @@
 
 import { act, explain } from "./api.js";
 import { h } from "./dom.js";
+import { clock } from "./format.js";
 import { button, prose } from "./parts.js";
 import { changed, store } from "./store.js";
 
@@ -86,23 +87,40 @@ const DECISIONS = {
   },
 };
 
+/** @param {string} task @param {string} type */
+function decide(task, type) {
+  const decision = { ...DECISIONS[type], title: `${DECISIONS[type].verb} ${task}?` };
+  const { status, held } = store.board?.tasks.find(({ id }) => id === task) ?? {};
+  const note =
+    decision.hasNote && field("Note for the agent (optional)", "textarea", { name: "note", rows: 3 });
+  if (held) {
+    const title = `${decision.verb} this command of ${task}?`;
+    const text = `It matches \`${held.rule}\`. With no answer by ${clock(held.until)}, it is denied.`;
+    return ask({ ...decision, title, text, fields: [h("pre.pane", held.command), note] }, (value) =>
+      perform({
+        type: "answer",
+        held: held.id,
+        is_approved: type === "approve",
+        note: value("note") || undefined,
+      }),
+    );
+  }
+  if (type === "approve" && status === "awaiting_approval")
+    decision.text = "Its work has passed, and lands on the run's branch.";
+  // An approval runs the checks, so the dialog does not wait for it.
+  ask(
+    { ...decision, fields: note },
+    (value) => void perform({ type, task, note: value("note") || undefined }),
+  );
+}
+
 /** A button for each of `types` that is a decision about a task. @param {string} task @param {string[]} types */
 export function decisions(task, types) {
   if (store.busy.has(task)) return h("span.working", { role: "status" }, "Working…");
-  const decide = (/** @type {string} */ type) => {
-    const hasPassed = store.board?.tasks.find(({ id }) => id === task)?.status === "awaiting_approval";
-    const decision =
-      type === "approve" && hasPassed
-        ? { ...DECISIONS.approve, text: "Its work has passed, and lands on the run's branch." }
-        : DECISIONS[type];
-    const fields =
-      decision.hasNote && field("Note for the next agent (optional)", "textarea", { name: "note", rows: 3 });
-    ask({ ...decision, title: `${decision.verb} ${task}?`, fields }, (value) => {
-      perform({ type, task, note: value("note") || undefined });
-    });
-  };
   const offered = types.filter((type) => type in DECISIONS);
-  return offered.map((type) => button(DECISIONS[type].verb, () => decide(type), { "data-action": type }));
+  return offered.map((type) =>
+    button(DECISIONS[type].verb, () => decide(task, type), { "data-action": type }),
+  );
 }
 
 export function stop() {

@@ -23,6 +23,7 @@ interface Row {
   attempts: number;
   cost_usd: number | null;
   doing?: Span;
+  held?: { id: string; command: string; rule: string; until: string };
 }
 interface Concern {
   task: string | null;

@@ -2,12 +2,13 @@
 
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{Site, lock};
 use crate::backlog::NewTask;
-use crate::{run, scaffold};
+use crate::run::{self, Matter, Question};
+use crate::scaffold;
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
@@ -21,6 +22,12 @@ pub enum Action {
     },
     Retry {
         task: String,
+        note: Option<String>,
+    },
+    /// Names the held command, so that a late click cannot answer for the agent's next one.
+    Answer {
+        held: String,
+        is_approved: bool,
         note: Option<String>,
     },
     Stop {
@@ -62,6 +69,26 @@ pub fn perform(site: &Site, action: Action) -> Result<String> {
             let (project, backlog) = site.target.open()?;
             run::retry(&project, backlog, &task, note, &mut |_| {})?;
             format!("{task} is open again, for this run or the next.")
+        }
+        Action::Answer {
+            held,
+            is_approved,
+            note,
+        } => {
+            let (project, backlog) = site.target.open()?;
+            let is_meant = |it: &Question| matches!(&it.matter, Matter::Command(command) if command.id == held);
+            let question = run::questions(&project, backlog.clone())?
+                .into_iter()
+                .find(is_meant);
+            let answer = |question| run::answer(&project, backlog, &question, is_approved, note);
+            ensure!(
+                question.map_or(Ok(false), answer)?,
+                "that command no longer waits\nhelp: the overview shows what does"
+            );
+            match is_approved {
+                true => "Its agent runs the command.".into(),
+                false => "Its agent goes on without the command.".into(),
+            }
         }
         Action::Stop { now } => match run::ask_to_stop(repo, now)? {
             false => "No run is under way.".into(),

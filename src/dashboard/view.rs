@@ -11,7 +11,7 @@ use serde_json::json;
 use super::http::{Reply, json};
 use super::{Site, lock};
 use crate::engine::Usage;
-use crate::journal::{Entry, Journal, Record, ids_today};
+use crate::journal::{Entry, Held, Journal, Record, ids_today};
 use crate::report::{Concern, Dossier, Outlook, Report, Run, Span, Timeline};
 use crate::run::{self, Board, Past, State};
 use crate::text;
@@ -164,6 +164,9 @@ struct Row<'a> {
     cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     doing: Option<&'a Span>,
+    /// The command that its agent waits to have approved, with nothing in it hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    held: Option<Held>,
 }
 
 #[derive(Serialize)]
@@ -228,13 +231,18 @@ impl View {
 
 impl<'a> Row<'a> {
     fn of(task: &'a Dossier, board: &Board, live: Option<&'a Timeline>) -> Row<'a> {
+        let history = board.history(&task.id);
         Row {
             id: &task.id,
             title: &task.title,
             status: task.status,
-            attempts: board.history(&task.id).attempts,
+            attempts: history.attempts,
             cost_usd: task.usage.cost_usd,
             doing: live.and_then(|timeline| timeline.open_span(&task.id)),
+            held: history.held.clone().map(|held| Held {
+                command: text::visible(&held.command),
+                ..held
+            }),
         }
     }
 }

@@ -4,6 +4,9 @@ use anyhow::Result;
 
 use super::{Entry, Journal};
 
+/// Leaves out what an agent causes by the thousand, and what no state follows from.
+const IS_NEWS: &str = "type NOT IN ('step', 'command_judged')";
+
 impl Journal {
     /// The number of the latest entry of any task file.
     pub fn newest(&self) -> Result<i64> {
@@ -12,10 +15,10 @@ impl Journal {
         Ok(query.query_row([], |row| row.get(0))?)
     }
 
-    /// Whether any task file has an entry other than a step after number `after`.
+    /// Whether any task file has news after number `after`.
     pub fn has_news_after(&self, after: i64) -> Result<bool> {
-        let query = "SELECT 1 FROM events WHERE number > ? AND type != 'step'";
-        Ok(self.connection.prepare_cached(query)?.exists([after])?)
+        let query = format!("SELECT 1 FROM events WHERE number > ? AND {IS_NEWS}");
+        Ok(self.connection.prepare_cached(&query)?.exists([after])?)
     }
 
     pub fn entry(&self, number: i64) -> Result<Option<Entry>> {
@@ -23,9 +26,9 @@ impl Journal {
         Ok(found.into_iter().next())
     }
 
-    /// The last `limit` entries other than steps between two numbers, oldest first.
+    /// The last `limit` entries of news between two numbers, oldest first.
     pub fn news_between(&self, after: i64, before: i64, limit: u32) -> Result<Vec<Entry>> {
-        self.last_between("type != 'step'", after, before, limit)
+        self.last_between(IS_NEWS, after, before, limit)
     }
 
     pub fn steps_between(&self, after: i64, before: i64, limit: u32) -> Result<Vec<Entry>> {

@@ -250,7 +250,8 @@ impl Dossier {
             _ => concern(true, reason, &["logs", "retry"]),
         }));
         if self.status == State::AwaitingApproval {
-            let text = "its work has passed, and lands when you approve it".into();
+            let passed = "its work has passed, and lands when you approve it";
+            let text = self.reason.clone().unwrap_or(passed.into());
             return vec![concern(true, text, &["logs", "approve", "reject"])];
         }
         let Some(evidence) = self

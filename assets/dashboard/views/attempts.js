@@ -43,7 +43,9 @@ export function attempts(dossier, entries) {
     );
   const name = `attempt:${dossier.id}`;
   const place = Math.min(Number(store.choices.get(name) ?? Infinity), all.length - 1);
-  const isLive = (/** @type {number} */ index) => dossier.status === "running" && index === all.length - 1;
+  const isInHand =
+    dossier.status === "running" || !!store.board?.tasks.find(({ id }) => id === dossier.id)?.held;
+  const isLive = (/** @type {number} */ index) => isInHand && index === all.length - 1;
   /** @type {[string, Child][]} */
   const options = all.map((attempt, index) => {
     const start = last(attempt, "attempt_started");

@@ -158,7 +158,7 @@ function attention(board) {
 
 /** @param {Board} board */
 function now(board) {
-  const running = board.tasks.filter((task) => task.status === "running");
+  const running = board.tasks.filter((task) => task.status === "running" || task.held);
   if (!running.length) {
     const next = board.tasks.filter((task) => task.status === "pending");
     if (!next.length) {
@@ -176,6 +176,7 @@ function now(board) {
     return card("Still to do", h("a", { href: "#/tasks" }, "All tasks"), h("ul.rows", rows));
   }
   const item = (/** @type {Row} */ task) => {
+    if (task.held) return h("li.flight", taskLink(task), badge("awaiting_approval", "Waits for you"));
     const { doing } = task;
     const step = store.steps.get(task.id);
     const isCurrent = doing && step && Date.parse(step.time) >= doing.from;

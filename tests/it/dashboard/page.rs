@@ -138,6 +138,44 @@ fn work_that_awaits_approval_is_shown_with_its_evidence_and_lands_on_a_click() {
 }
 
 #[test]
+fn a_click_answers_only_the_command_that_was_shown() {
+    let world = World::with_tasks(json!([story("A", &[])]), "true");
+    let config =
+        json!({"verification": {"test": "true"}, "security": {"require_approval": ["^touch"]}});
+    world.write(".ralph/config.json", &config.to_string());
+    world.commit("Configure");
+    let agent = r#"for name in one two three; do
+        printf '{"tool_input": {"command": "touch %s"}}' $name | sh -c "$RALPH_HOOK" && touch $name
+    done; true"#;
+    let run = Running::start(&mut world.run_command(agent, &[]));
+    let served = Served::start(&world);
+    let mut page = Browser::open(&served.link);
+    page.sees(".concern", "touch one");
+    page.click(".concern button", "Approve");
+    page.sees("dialog pre", "touch one");
+    world.ralph(&["reject", "A"]).exits(0);
+    page.sees(".concern", "touch two");
+    page.click("dialog button", "Approve");
+    page.sees(".toast", "no longer waits");
+    for (command, verb) in [("touch two", "Approve"), ("touch three", "Reject")] {
+        page.sees(".concern", command);
+        page.click(".concern button", verb);
+        page.sees("dialog[open] pre", command);
+        page.click("dialog[open] button", verb);
+    }
+    assert_eq!(run.finish(), Some(0));
+    let made = world.git(&[
+        "ls-tree",
+        "--name-only",
+        &world.branch(),
+        "one",
+        "two",
+        "three",
+    ]);
+    assert_eq!(made, "two");
+}
+
+#[test]
 fn hostile_text_stays_text_in_every_view_and_fits_a_phone() {
     let markup = r#"<img src=x onerror="window.hit=1"></title><script>window.hit=1</script>"#;
     let id = "<b>&#/?%";
