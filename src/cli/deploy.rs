@@ -125,6 +125,7 @@ fn check(project: &Project, head: &Commit, cancel: &Cancel) -> Result<Vec<String
         policy: &policy,
         only: None,
         slot: None,
+        walls: None,
         output: output.path(),
     };
     // On a copy, neither ignored files nor what the gates leave behind play a part.

@@ -6,7 +6,8 @@ use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::report::say;
-use crate::{run, text};
+use crate::run::{self, OwnList, Past};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,13 +22,28 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let (mut project, backlog) = args.place.last_run().open()?;
     args.security.settle(&mut project)?;
-    announce(&run::merge(
+    let cancel = cancel_on_signals()?;
+    let was_in_words = OwnList::holds(&project.repo, &backlog.path);
+    let mut merged = run::merge(
         &project,
         backlog,
         args.branch.as_deref(),
         &project.policy(),
-        &cancel_on_signals()?,
-    )?);
+        &cancel,
+    )?;
+    // A task given in words must not hide an earlier run of the task file.
+    if was_in_words
+        && merged.is_empty()
+        && args.branch.is_none()
+        && let Ok((project, backlog)) = args.place.target().open()
+        && Past::read(&project.repo, &backlog)?
+            .starts()
+            .next()
+            .is_some()
+    {
+        merged = run::merge(&project, backlog, None, &project.policy(), &cancel)?;
+    }
+    announce(&merged);
     Ok(Outcome::Done)
 }
 

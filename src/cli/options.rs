@@ -192,6 +192,10 @@ impl Options {
             () if self.verbose => Style::Verbose,
             () => Style::Normal,
         });
+        let merges_into = self
+            .merge
+            .then(|| project.repo.current_branch())
+            .transpose()?;
         let mut has_started = false;
         let task_file = backlog.path.clone();
         let mut ended = super::prompt::while_running(project, &task_file, &mut display, |show| {
@@ -210,8 +214,10 @@ impl Options {
         let link = link.filter(|_| ended.outcome != Outcome::Interrupted);
         let links = link.map(|link| link.deliver(project, &mut ended, &place.typed(), &cancel));
         let links = links.unwrap_or_default();
-        let wants_merge = self.merge && ended.is_unmerged && ended.outcome != Outcome::Interrupted;
-        let merged = wants_merge.then(|| {
+        let merges_into =
+            merges_into.filter(|_| ended.is_unmerged && ended.outcome != Outcome::Interrupted);
+        let merged = merges_into.map(|into| {
+            run::ensure_fit_to_merge(&project.repo, &ended.board, into.as_deref())?;
             let backlog = Backlog::load(&ended.board.backlog.path)?;
             run::merge(
                 project,

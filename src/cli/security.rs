@@ -1,11 +1,14 @@
 //! The security mode, and the user's consent to what loosens it.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use super::shared::{ask, confirm};
-use crate::project::SecurityMode;
+use crate::project::{SecurityConfig, SecurityMode};
 use crate::run::Project;
-use crate::sandbox::{Machine, Trust, Widening};
+use crate::sandbox::{Machine, Repository, Trust, Widening};
+use crate::workspace::Walls;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Security")]
@@ -25,6 +28,29 @@ impl SecurityArgs {
         if project.config.security.mode != SecurityMode::Yolo {
             return self.accept(project, project.widenings());
         }
+        self.confirm_yolo()
+    }
+
+    /// The sandbox for a plain folder, whose config cannot widen it.
+    pub fn outside_a_repository(&self, folder: &Path) -> Result<Walls> {
+        let mode = self.security.unwrap_or_default();
+        if mode == SecurityMode::Yolo {
+            self.confirm_yolo()?;
+        }
+        let repository = Repository {
+            checkout: folder.into(),
+            git_dir: folder.join(".git"),
+        };
+        Walls::raise(
+            SecurityConfig {
+                mode,
+                ..SecurityConfig::default()
+            },
+            repository,
+        )
+    }
+
+    fn confirm_yolo(&self) -> Result<()> {
         let question = "Agents and checks will run with no sandbox, and can do all that you can. Type yolo to go on:";
         ensure!(
             self.yes || ask(question)?.is_some_and(|answer| answer == "yolo"),

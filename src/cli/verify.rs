@@ -54,7 +54,17 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
     let (place, policy, mut project) = locate(target)?;
     let mut output = tempfile::TempDir::with_prefix("ralph-verify-")
         .context("cannot make a folder for logs\nhelp: set TMPDIR to a folder that you own")?;
+    let walls = match &mut project {
+        Some(project) => Some(
+            args.security
+                .settle(project)
+                .and_then(|()| project.walls())?,
+        ),
+        None if std::env::var_os("RALPH_WORKSPACE").is_some() || target.repo()?.is_some() => None,
+        None => Some(args.security.outside_a_repository(&place.checkout)?),
+    };
     let check = FolderCheck {
+        walls: walls.as_ref(),
         place: &place,
         root: &place.checkout,
         policy: &policy,
@@ -71,10 +81,9 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
     let is_green = result.as_ref().is_ok_and(|it| it.failures.is_empty());
     // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
     if let Some(project) = project
-        .as_mut()
+        .as_ref()
         .filter(|_| !is_green && !cancel.is_cancelled() && check.lacks_dependencies())
     {
-        args.security.settle(project)?;
         result = match (result, check.run_on_copy(&project.source()?, cancel)) {
             (Ok(in_place), Err(error)) if !cancel.is_cancelled() => {
                 complain("warning", &text::explain(&error));
@@ -83,6 +92,16 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
             (_, on_copy) => on_copy,
         };
     }
+    if let Some(walls) = &walls {
+        result
+            .iter()
+            .flat_map(|it| &it.failures)
+            .for_each(|failure| walls.read_complaints(&failure.evidence));
+        walls
+            .take_denials()
+            .iter()
+            .for_each(|denial| complain("warning", &denial.to_string()));
+    }
     let mut result = result?;
     let repo = if is_only_scan {
         Some(target.required_repo()?)
@@ -90,13 +109,7 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         target.repo()?
     };
     if let Some(repo) = repo.filter(|_| is_only_scan || args.gate.is_none()) {
-        result.add_scan(&scan_uncommitted(
-            args,
-            &repo,
-            &policy,
-            project.as_mut(),
-            cancel,
-        )?);
+        result.add_scan(&scan_uncommitted(&repo, &policy, project.as_ref(), cancel)?);
     }
     let has_passed = result.failures.is_empty();
     if has_passed && result.evidence.screenshots.is_empty() {
@@ -115,24 +128,19 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
 
 /// Gate 4 on what is not committed. Without a project, only the built-in scanner runs.
 fn scan_uncommitted(
-    args: &Args,
     repo: &Repo,
     policy: &Policy,
-    project: Option<&mut Project>,
+    project: Option<&Project>,
     cancel: &Cancel,
 ) -> Result<scan::Report> {
     let head = repo.commit("HEAD")?;
     let base = head.map_or_else(|| repo.empty_tree(), |head| Ok(head.tree))?;
     let candidate = scan::working_tree(repo)?;
     let changes = repo.changes(&base, &candidate)?;
-    let source = match project.filter(|_| !changes.is_empty()) {
-        Some(project) => args
-            .security
-            .settle(project)
-            .and_then(|()| project.source())
-            .map(Some)?,
-        None => None,
-    };
+    let source = project
+        .filter(|_| !changes.is_empty())
+        .map(Project::source)
+        .transpose()?;
     let slots = source.as_ref().map(scan::Slots::new);
     let runner = slots.as_ref().map(|slots| slots as &dyn scan::Runner);
     let config = &policy.config.security.scan;

@@ -241,6 +241,14 @@ impl History {
             }
             Event::TaskReopened { note, was_done, .. } => {
                 self.is_reopened |= was_done;
+                // Advice is for an implementer, even if the work had passed.
+                if let Some(work) = self
+                    .work
+                    .as_mut()
+                    .filter(|_| note.is_some() || self.awaits_approval)
+                {
+                    (work.is_finished, self.awaits_approval) = (false, false);
+                }
                 self.blocked = None;
                 self.failures = 0;
                 self.note = note.clone().or(self.note.take());
@@ -253,6 +261,10 @@ impl History {
                     });
                 }
                 self.forget_work();
+                // To reject a rework is to keep what had landed.
+                if std::mem::take(&mut self.is_reopened) {
+                    self.blocked = None;
+                }
                 self.note = note.clone().or(self.note.take());
                 if let Some(blocked) = &mut self.blocked {
                     let note = note

@@ -26,8 +26,8 @@ fn limit(seconds: Option<Seconds>) -> Result<Duration> {
     Ok(Duration::from_secs(seconds))
 }
 
-/// Runs the project's checks, and returns `passed` with the evidence of each failure. Without
-/// `commits` they run in the checkout as the user, outside the sandbox.
+/// Runs the project's checks, and returns `passed` with the evidence of each failure.  Without
+/// `commits` they run in the checkout, in the sandbox.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verify {

@@ -10,6 +10,7 @@ use super::lock;
 use super::message::Landing;
 use super::past::Past;
 use super::schedule::State;
+use super::words::OwnList;
 use crate::backlog::{Backlog, Mark, Task};
 use crate::git::{Oid, Repo};
 use crate::journal::{Event, Histories, History, Record};
@@ -140,21 +141,18 @@ impl Board {
 
     /// The task commits among `revisions`, without those of another task file that still exists.
     fn landings_in(&self, repo: &Repo, revisions: &[String]) -> Result<Vec<Landing>> {
-        let own = repo
-            .relative(&self.backlog.path)
-            .map(|path| text::one_line(&path));
-        let is_foreign = |source: &String| {
-            own.as_ref().is_some_and(|own| own != source) && repo.root.join(source).is_file()
+        let path = &self.backlog.path;
+        let own = repo.relative(path).map(|path| text::one_line(&path));
+        let is_foreign = |source: &String| match OwnList::holds(repo, path) {
+            // Every loop has a "Round 1", so only the list's name tells them apart.
+            true => !path.ends_with(source),
+            false => {
+                own.as_ref().is_some_and(|own| own != source) && repo.root.join(source).is_file()
+            }
         };
-        let landings = repo
-            .log(revisions)?
-            .iter()
-            .filter_map(Landing::read)
-            .collect::<Vec<_>>();
-        Ok(landings
-            .into_iter()
-            .filter(|landing| !landing.source.as_ref().is_some_and(is_foreign))
-            .collect())
+        let mut landings = Landing::standing(&repo.log(revisions)?);
+        landings.retain(|landing| !landing.source.as_ref().is_some_and(is_foreign));
+        Ok(landings)
     }
 
     fn match_landings(&mut self) {

@@ -11,7 +11,7 @@ use super::past::Past;
 use super::project::Project;
 use super::{branch, lock};
 use crate::backlog::Backlog;
-use crate::git::{Commit, Oid};
+use crate::git::{Commit, Oid, Repo};
 use crate::journal::Origin;
 use crate::process::Cancel;
 use crate::text;
@@ -24,6 +24,24 @@ pub struct Refusal(String);
 
 const RUN_AGAIN: &str = "help: `ralph run` merges your commits into the run's branch and has an agent put that right; then merge again";
 const FINISHED: &str = "help: your task file has no open task that landed there, so you may have merged it already; if not, use `git merge`";
+
+/// Refuses the merge that a run was to end with, if much has changed since the user asked for it.
+pub fn ensure_fit_to_merge(repo: &Repo, board: &Board, into: Option<&str>) -> Result<()> {
+    let mut tasks = board.backlog.tasks.iter();
+    let cause = if repo.current_branch()?.as_deref() != into {
+        "another branch is checked out now"
+    } else if tasks.any(|task| board.history(&task.id).broken_by.is_some()) {
+        "a task's proof no longer passes"
+    } else if super::why_off(repo).is_some() {
+        "runs were turned off"
+    } else {
+        return Ok(());
+    };
+    Err(Refusal(format!(
+        "the work was not merged, because {cause}\nhelp: `ralph merge` does it all the same"
+    ))
+    .into())
+}
 
 /// Merges `named`, or else the latest run's branch. Returns the branches that had something new.
 pub fn merge(
@@ -88,7 +106,17 @@ pub fn merge(
                     name: &name,
                     ticks: &ticks,
                 };
-                merger.commit(head, &tip, fork.as_ref(), earlier, cancel)?
+                let commit = merger.commit(head, &tip, fork.as_ref(), earlier, cancel);
+                commit.map_err(|error| match error.downcast::<Refusal>() {
+                    // No run merges one task's branch with another's.
+                    Ok(Refusal(text)) if is_own_branch => {
+                        let cause = text.lines().next().unwrap_or_default();
+                        let before = if merged.is_empty() { String::new() } else { format!("merged {}, but ", text::some_of(&merged, 10)) };
+                        Refusal(format!("{before}{cause}\nhelp: settle it with `git merge {name}`, then run `ralph merge` for the rest")).into()
+                    }
+                    Ok(refusal) => refusal.into(),
+                    Err(error) => error,
+                })?
             }
         };
         let identities: Vec<_> = ticks

@@ -1,5 +1,7 @@
 //! The message of a task's commit, which is also the record that it landed.
 
+use std::collections::HashSet;
+
 use crate::backlog::{Identity, Mark, Task};
 use crate::git::{Logged, Oid};
 use crate::github::defused;
@@ -108,6 +110,23 @@ fn render(trailers: &[(&str, String)]) -> String {
 }
 
 impl Landing {
+    /// The landings among `commits`, oldest first, that no later commit reverts.
+    pub fn standing(commits: &[Logged]) -> Vec<Landing> {
+        let (mut reverted, mut landings) = (HashSet::new(), Vec::new());
+        for commit in commits.iter().rev() {
+            if !reverted.contains(commit.id.as_str()) {
+                let reverts = commit
+                    .message
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("This reverts commit "));
+                reverted.extend(reverts.filter_map(|rest| rest.split(['.', ',']).next()));
+                landings.extend(Landing::read(commit));
+            }
+        }
+        landings.reverse();
+        landings
+    }
+
     pub fn read(logged: &Logged) -> Option<Landing> {
         let (body, trailers) = logged.message.trim_end().rsplit_once("\n\n")?;
         let trailer = |key: &str| {

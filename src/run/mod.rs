@@ -58,7 +58,7 @@ pub use crew::transcripts;
 pub use decide::{approve, reject, retry};
 pub use desk::Observer;
 pub use lock::is_held;
-pub use merge::{Refusal, merge};
+pub use merge::{Refusal, ensure_fit_to_merge, merge};
 pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};

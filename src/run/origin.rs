@@ -55,6 +55,8 @@ impl Base {
 pub struct Dirty {
     pub taken: Vec<String>,
     pub left: Vec<String>,
+    /// Untracked files that hold secrets by their names. No option takes them.
+    pub withheld: Vec<String>,
     /// The files that count only as they are now. `None` stands for all.
     followed: Option<Vec<String>>,
 }
@@ -90,6 +92,10 @@ impl Dirty {
         };
         let mut files = project.repo.uncommitted()?;
         files.retain(|file| file.is_tracked || !is_litter(root, &file.path));
+        let withheld = files.extract_if(.., |file| {
+            takes_all && !file.is_tracked && holds_secrets(&file.path)
+        });
+        let withheld = withheld.map(|file| file.path).collect();
         let paths = files.into_iter().map(|file| file.path);
         let (taken, left) =
             paths.partition(|path| takes_all || needed.contains(path) || is_cited(path));
@@ -98,6 +104,7 @@ impl Dirty {
         Ok(Dirty {
             taken,
             left,
+            withheld,
             followed: (!takes_all).then_some(followed),
         })
     }
@@ -113,6 +120,23 @@ impl Dirty {
             ..earlier.clone()
         }
     }
+}
+
+fn holds_secrets(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let is_settings =
+        name.starts_with(".env") && !ends_with(&[".example", ".sample", ".template", ".dist"]);
+    is_settings
+        || ends_with(&[
+            ".pem",
+            ".key",
+            ".p12",
+            "id_rsa",
+            "id_ed25519",
+            ".netrc",
+            ".pypirc",
+        ])
 }
 
 /// Whether `text` has `name` as a whole path, and not as a part of a longer one.

@@ -9,7 +9,7 @@ use crate::backlog::{self, Backlog};
 use crate::git::Repo;
 use crate::journal::Journal;
 use crate::project::{Config, Place, SecurityMode};
-use crate::sandbox::{self, Machine, Repository, Sandbox, Trust, Widening};
+use crate::sandbox::{self, Machine, Repository, Trust, Widening};
 use crate::text;
 use crate::verify::Policy;
 use crate::workspace::{Source, Walls};
@@ -258,24 +258,18 @@ impl Project {
 
     /// Fails if the machine cannot confine, or the config widens the sandbox without consent.
     pub fn walls(&self) -> Result<Walls> {
-        let (machine, mut security) = (Machine::current()?, self.config.security.clone());
+        let (machine, security) = (Machine::current()?, self.config.security.clone());
         let pending = Trust::load(&machine, &self.repo.root)?.pending(self.widenings());
         ensure!(
             pending.is_empty() || security.mode == SecurityMode::Yolo,
             "{}\nhelp: if you trust that, accept it once with `ralph run --yes`",
             self.request_for(&pending)
         );
-        // The user's own environment needs no consent.
-        let more = std::env::var_os("RALPH_WRITABLE").unwrap_or_default();
-        let more = std::env::split_paths(&more).filter(|path| path.is_absolute());
-        security
-            .writable
-            .extend(more.map(|path| path.to_string_lossy().into_owned()));
         let repository = Repository {
             checkout: self.repo.root.clone(),
             git_dir: self.repo.common_dir.clone(),
         };
-        Ok(Walls::new(Sandbox::new(&security, repository, machine)?))
+        Walls::raise(security, repository)
     }
 
     /// What workspaces are made from.

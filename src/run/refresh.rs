@@ -3,10 +3,10 @@
 use std::fs;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::flight::Stage;
-use super::schedule::State;
+use super::schedule::{self, State};
 use super::scheduler::Scheduler;
 use crate::backlog::Backlog;
 use crate::journal::Event;
@@ -65,6 +65,17 @@ impl Scheduler<'_, '_, '_> {
             self.cancel.sleep(SAVING_TIME);
             backlog = Backlog::load(&known.path);
         }
+        // The user may have switched to another feature, whose tasks do not belong on this branch.
+        let has_switched = self.crew.books.task_file.is_some()
+            && self.crew.repo().current_branch()? != self.checked_out;
+        let backlog = backlog.and_then(|backlog| {
+            ensure!(!has_switched, "another branch is checked out now");
+            ensure!(
+                backlog.branch_name == known.branch_name,
+                "the file has another branchName now"
+            );
+            Ok(backlog)
+        });
         self.unreadable_file = backlog.is_err().then_some(bytes);
         if let Err(error) = &backlog {
             self.desk.warn(
@@ -95,8 +106,21 @@ impl Scheduler<'_, '_, '_> {
                 *id = new.clone().unwrap_or_default();
             }
         }
+        let mut states = self.desk.board.states();
+        states
+            .iter_mut()
+            .filter(|state| **state == State::Running)
+            .for_each(|state| *state = State::Pending);
+        let ready = schedule::ready(&self.desk.board.backlog, &states, false);
         self.each_flight(|this, flight| {
             let backlog = &this.desk.board.backlog;
+            // It has gained a dependency, and is taken up again once that has landed.
+            if backlog
+                .index_of(&flight.task.id)
+                .is_some_and(|task| !ready.contains(&task))
+            {
+                flight.cancel.cancel();
+            }
             let Some(task) = backlog
                 .index_of(&flight.task.id)
                 .map(|task| backlog.tasks[task].clone())

@@ -75,6 +75,8 @@ pub struct Scheduler<'s, 'a, 'd> {
     pub picked: usize,
     pub has_blocked: bool,
     pub edition: u64,
+    /// The user's branch when the run began.
+    pub checked_out: Option<String>,
     /// Implementers started so far.
     pub launched: usize,
     pub pace: Pace,
@@ -125,6 +127,7 @@ pub fn drive<'a>(
             picked: 0,
             has_blocked: false,
             edition: 0,
+            checked_out: crew.repo().current_branch()?,
             launched: 0,
             pace: Pace::default(),
             streak: Streak::default(),

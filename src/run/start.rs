@@ -319,6 +319,10 @@ impl Outset {
             let files = text::some_of(&agenda.dirty.left, 10);
             desk.warn(None, format!("agents will not see your uncommitted changes to {files}; --include-dirty takes them"))?;
         }
+        if !agenda.dirty.withheld.is_empty() {
+            let files = text::some_of(&agenda.dirty.withheld, 10);
+            desk.warn(None, format!("left out, because such files hold secrets: {files}\nhelp: if checks need one, name it in workspace.copy"))?;
+        }
         recover(crew, desk)?;
         let mut broken = Vec::new();
         if !agenda.tasks.is_empty() {

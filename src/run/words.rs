@@ -1,7 +1,7 @@
 //! Task files that Ralph writes for itself, for work that is given in words or in issues.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -26,6 +26,11 @@ impl OwnList {
     pub fn named(repo: &Repo, name: &str) -> OwnList {
         let file = format!("{}-{}.json", text::slug(name), text::digest(name));
         OwnList(repo.state_dir().join("tasks").join(file))
+    }
+
+    /// Whether the task file at `path` is such a list.
+    pub fn holds(repo: &Repo, path: &Path) -> bool {
+        path.starts_with(repo.state_dir())
     }
 
     /// How commits name it.

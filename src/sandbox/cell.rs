@@ -138,6 +138,10 @@ impl Confinement for Cell {
         );
 
         let mut own = vec![temp.clone(), home];
+        if let Some(home) = &access.home {
+            job.env.push(("HOME".into(), Some(home.into())));
+            own.push(home.clone());
+        }
         own.extend(
             caches.prepare(machine).with_context(|| {
                 format!("cannot make caches in {}", machine.cache_dir().display())

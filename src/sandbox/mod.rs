@@ -11,6 +11,7 @@ mod cell;
 mod commands;
 mod denial;
 mod engine;
+mod home;
 #[cfg(target_os = "linux")]
 mod linux;
 mod listeners;
@@ -39,6 +40,7 @@ pub use backend::{BACKEND_VARIABLE, Backend};
 pub use commands::{Hook, HookServer, Rules, Ruling, hook_main};
 pub use denial::{Denial, OnDenial};
 pub use engine::{EngineHome, EngineNeeds, StandIn};
+pub use home::PrivateHome;
 pub use machine::Machine;
 pub use trust::{Trust, Widening, widenings};
 pub use warden::warden_main;
@@ -78,6 +80,8 @@ pub struct Access {
     pub host_ports: Vec<u16>,
     /// Agents' workspaces have package caches of their own, so that they cannot alter the checks'.
     pub in_agent_workspace: bool,
+    /// The path of a [`PrivateHome`], which becomes the job's `HOME`.
+    pub home: Option<PathBuf>,
 }
 
 impl Access {
@@ -86,6 +90,7 @@ impl Access {
             in_agent_workspace: matches!(kind, Kind::Agent(_)),
             kind,
             writable,
+            home: None,
             readable: Vec::new(),
             sockets: Vec::new(),
             host_ports: Vec::new(),

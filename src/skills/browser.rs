@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::{Answer, Arguments, BuiltIn, Context, Declared, Needs};
 use crate::project::{self, HostPattern, SecurityConfig};
 use crate::run::Project;
-use crate::sandbox::{Machine, Repository, Sandbox};
+use crate::sandbox::Repository;
 use crate::verify::visual::{self, Launch, Sighting, Step, Visit};
 use crate::workspace::Walls;
 
@@ -100,8 +100,7 @@ fn walls_for(context: &Context, url: &str) -> Result<Option<Walls>> {
         checkout: context.root.clone(),
         git_dir: context.root.join(".git"),
     };
-    let sandbox = Sandbox::new(&security, repository, Machine::current()?)?;
-    Ok(Some(Walls::new(sandbox)))
+    Walls::raise(security, repository).map(Some)
 }
 
 fn describe(sighting: &Sighting, url: &str, steps: &[Step]) -> String {

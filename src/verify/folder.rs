@@ -13,8 +13,9 @@ use super::visual::{self, Visit};
 use super::{baseline, pages};
 use crate::process::{Cancel, Job};
 use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, built_in_gate};
+use crate::sandbox::{Access, Kind};
 use crate::text;
-use crate::workspace::{Slot, Source, is_litter};
+use crate::workspace::{Slot, Source, Walls, is_litter};
 
 const INSTALLED: &[&str] = &["node_modules", ".pnp.cjs", ".venv", "venv", ".dart_tool"];
 
@@ -31,8 +32,10 @@ pub struct FolderCheck<'a> {
     pub only: Option<&'a str>,
     /// A folder for logs and screenshots.
     pub output: &'a Path,
-    /// The workspace at `root`, whose jobs are confined. The user's checkout is checked as they would.
+    /// The workspace at `root`, if it is one.
     pub slot: Option<&'a Slot<'a>>,
+    /// Confines the jobs. An agent's own checks are confined already.
+    pub walls: Option<&'a Walls>,
 }
 
 impl FolderCheck<'_> {
@@ -106,6 +109,7 @@ impl FolderCheck<'_> {
             root: slot.root(),
             output: &self.output.join("copy"),
             slot: Some(&slot),
+            walls: Some(slot.walls()),
             ..*self
         };
         let mut result = copy.run(cancel)?;
@@ -150,6 +154,11 @@ impl FolderCheck<'_> {
         let root = self.root;
         let timeout = self.policy.config.verification.timeout;
         let probes: Vec<_> = gates.iter().map(Probe::from).collect();
+        let walls = self.walls.filter(|_| self.slot.is_none());
+        let home = walls
+            .map(|walls| walls.private_home(self.output.join("home")))
+            .transpose()?
+            .flatten();
         let results = in_stages(probes.iter().collect(), |probe| {
             let name = format!("{}-{}", text::slug(&probe.name), text::digest(&probe.name));
             let scratch = self.output.join(name);
@@ -163,7 +172,26 @@ impl FolderCheck<'_> {
                     cancel,
                 );
             }
+            std::fs::create_dir_all(&scratch)?;
+            // What workspaces get a copy of is not hidden here either.
+            let copies = self
+                .policy
+                .config
+                .workspace
+                .copy
+                .iter()
+                .map(|name| root.join(&self.place.package).join(name));
+            let copies = copies.filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
+            let writable = [root.into(), scratch.clone()]
+                .into_iter()
+                .chain(copies)
+                .collect();
+            let access = Access {
+                home: home.as_ref().map(|home| home.path.clone()),
+                ..Access::new(Kind::Check, writable)
+            };
             let job = Job {
+                confinement: walls.and_then(|walls| walls.confine(access)),
                 env: project::environment(root, self.place),
                 ..Job::shell(&probe.command, &root.join(&probe.dir), &log, timeout)
             };
@@ -204,7 +232,7 @@ impl FolderCheck<'_> {
             output: &self.output.join(pages::NAME),
             timeout: settings.timeout,
             hold: None,
-            walls: self.slot.map(Slot::walls),
+            walls: self.walls,
         };
         let sighting = visual::visit(&visit, cancel)?;
         Ok(pages::judge(result, None, sighting, &pages))

@@ -161,7 +161,7 @@ impl Trial<'_, '_> {
     pub fn endangered_proofs(&self) -> Result<Vec<Command>> {
         let edited = self.result.changes.iter().flat_map(|change| &change.old);
         let scripts: Vec<_> = edited
-            .filter(|(path, _)| integrity::is_named_a_check(path))
+            .filter(|(path, _)| integrity::is_named_a_check(path) || path.ends_with(".sh"))
             .filter_map(|(path, _)| path.rsplit('/').next())
             .collect();
         let Some(path) = self.subject.books.first().filter(|_| !scripts.is_empty()) else {

@@ -84,6 +84,7 @@ impl Slot<'_> {
             .is_some_and(|name| name.as_encoded_bytes().starts_with(AGENT_POOL.as_bytes()));
         Access {
             in_agent_workspace: access.in_agent_workspace || is_agents,
+            home: self.home.as_ref().map(|home| home.path.clone()),
             ..access
         }
     }

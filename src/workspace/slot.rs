@@ -24,6 +24,7 @@ pub struct Slot<'a> {
     pub(super) state: State,
     /// The tree that it was last switched to.
     tree: Option<Oid>,
+    pub(super) home: Option<crate::sandbox::PrivateHome>,
     _claim: File,
 }
 
@@ -60,6 +61,7 @@ impl<'a> Slot<'a> {
             state: serde_json::from_slice(&state).unwrap_or_default(),
             dir,
             tree: None,
+            home: None,
             _claim: claim,
         }))
     }
@@ -129,6 +131,9 @@ impl<'a> Slot<'a> {
             crate::process::own_program()?.canonicalize()?,
             self.scratch().join("bin/ralph"),
         )?;
+        if !self.home.as_ref().is_some_and(|home| home.is_untouched()) {
+            self.home = self.source.walls.private_home(self.dir.join("home"))?;
+        }
         self.reset(tree)?;
         self.view.clean(self.source.repo, tree, &self.state.kept)?;
         self.fill_submodules(self.source.repo, self.root(), tree)?;

@@ -1,10 +1,14 @@
 //! The sandbox of one command, and what it has refused so far.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
+
 use crate::process::Confinement;
-use crate::sandbox::{Access, Denial, Sandbox};
+use crate::project::SecurityConfig;
+use crate::sandbox::{Access, Denial, Machine, PrivateHome, Repository, Sandbox};
 
 /// A job that asks for host after host must not fill the journal.
 const MOST_DENIALS: usize = 500;
@@ -22,17 +26,33 @@ struct Denials {
 }
 
 impl Walls {
-    pub fn new(sandbox: Sandbox) -> Walls {
-        Walls {
-            sandbox,
+    /// The user must have accepted `security`.
+    pub fn raise(mut security: SecurityConfig, repository: Repository) -> Result<Walls> {
+        // The user's own environment needs no consent.
+        let more = std::env::var_os("RALPH_WRITABLE").unwrap_or_default();
+        let more = std::env::split_paths(&more).filter(|path| path.is_absolute());
+        security
+            .writable
+            .extend(more.map(|path| path.to_string_lossy().into_owned()));
+        Ok(Walls {
+            sandbox: Sandbox::new(&security, repository, Machine::current()?)?,
             denials: Arc::default(),
-        }
+        })
     }
 
     pub fn confine(&self, access: Access) -> Option<Arc<dyn Confinement>> {
         let walls = self.clone();
         self.sandbox
             .confine(access, Arc::new(move |denial| walls.note(denial)))
+    }
+
+    /// Makes a home for confined jobs at `path`, in place of whatever is there.
+    pub fn private_home(&self, path: PathBuf) -> Result<Option<PrivateHome>> {
+        let Some(real) = std::env::home_dir().filter(|_| self.sandbox.backend().is_some()) else {
+            return Ok(None);
+        };
+        super::remove(&path)?;
+        Ok(Some(PrivateHome::create(&real, path)?))
     }
 
     fn note(&self, denial: Denial) {

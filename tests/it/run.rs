@@ -13,6 +13,7 @@ mod options;
 mod parallel;
 mod real;
 mod rounds;
+mod second_thoughts;
 mod security;
 mod soak;
 mod stepping_in;

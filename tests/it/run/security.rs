@@ -19,7 +19,8 @@ const TOKEN: [&str; 2] = ["ghp_", "Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4eG8uI"];
 fn a_config_widens_the_sandbox_only_with_consent_and_yolo_needs_its_own() {
     let world = world(&["A", "B", "C"], json!({"writable": ["~/open"]}));
     std::fs::create_dir(world.outside.join("home/open")).unwrap();
-    let agent = "touch $RALPH_TASK_ID ~/open/$RALPH_TASK_ID ~/closed";
+    let home = world.outside.join("home");
+    let agent = &format!("touch $RALPH_TASK_ID ~/open/$RALPH_TASK_ID {home:?}/closed");
     world
         .run(agent, &["1"])
         .exits(2)
@@ -163,5 +164,43 @@ fn an_agent_can_run_the_checks_and_the_scan_on_its_own_work() {
         world
             .git(&["log", "-1", &world.branch()])
             .contains("Ralph-Check: security passed")
+    );
+}
+
+#[test]
+fn tools_can_make_entries_in_home_and_none_reaches_the_user_or_the_next_check() {
+    let check =
+        "grep -q Test ~/.gitconfig && mkdir ~/.scratch ~/.config/tool && ! echo x >> ~/.gitconfig";
+    for backend in ["bubblewrap", "landlock"] {
+        let world = World::with_tasks(json!([story("A", &[]), story("B", &[])]), check);
+        let mut run = world.run_command(
+            &format!("{check} && touch $RALPH_TASK_ID"),
+            &["--no-review"],
+        );
+        Finished::of(run.env("RALPH_SANDBOX", backend)).exits(0);
+        Finished::of(
+            world
+                .ralph_command(&["verify"])
+                .env("RALPH_SANDBOX", backend),
+        )
+        .exits(0);
+        assert!(
+            !world.outside.join("home/.scratch").exists()
+                && !world.outside.join("home/.config/tool").exists()
+        );
+    }
+}
+
+#[test]
+fn verify_confines_the_checks_in_the_checkout() {
+    let world = World::with_tasks(
+        json!([story("A", &[])]),
+        "touch ran; touch ../escaped .git/hooks/planted; ! cat .env | grep -q hush",
+    );
+    world.write(".env", "WORD=hush\n");
+    world.ralph(&["verify", "--gate", "3"]).exits(0);
+    assert!(world.repo.join("ran").exists());
+    assert!(
+        !world.outside.join("escaped").exists() && !world.repo.join(".git/hooks/planted").exists()
     );
 }

@@ -29,7 +29,10 @@ fn checks_a_folder_as_it_is_even_outside_a_repository() {
         passed,
         "lint passed\ntest passed\nlicence passed\ntypes skipped (skip_gates)\nsecurity passed (built-in)\n"
     );
-    assert_eq!(fs::read_dir(world.shared()).unwrap().count(), 0);
+    let mut left = fs::read_dir(world.shared())
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
+    assert!(!left.any(|name| name.to_string_lossy().starts_with("ralph-verify")));
 
     fs::remove_dir_all(world.repo.join(".git")).unwrap();
     world.write("app.py", "import os\n");
