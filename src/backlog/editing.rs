@@ -24,6 +24,8 @@ pub struct NewTask {
     pub description: String,
     pub criteria: Vec<String>,
     pub priority: Option<u32>,
+    /// Only JSON and YAML lists keep it.
+    pub size: Option<f64>,
     /// Ids or titles of tasks that the file already has.
     pub depends_on: Vec<String>,
     pub verify: Option<String>,
@@ -40,6 +42,8 @@ pub enum Change<'a> {
 pub struct TaskFile {
     pub path: PathBuf,
     bytes: Vec<u8>,
+    /// What the file held when it was read or last saved.
+    pub on_disk: Vec<u8>,
     backlog: Option<Backlog>,
 }
 
@@ -56,6 +60,7 @@ impl TaskFile {
         Ok(TaskFile {
             // Writing must not replace a link.
             path: path.canonicalize().unwrap_or_else(|_| path.into()),
+            on_disk: bytes.clone(),
             bytes,
             backlog,
         })
@@ -190,6 +195,7 @@ impl TaskFile {
             description: task.description.trim().into(),
             criteria: criteria.filter(filled).collect(),
             priority: task.priority,
+            size: task.size,
             depends_on: self.ids_of(&task.depends_on)?,
             verify: verify.filter(filled),
         })

@@ -140,7 +140,7 @@ fn analyze(project: &Project, file: &TaskFile, place: &str) -> Result<()> {
         });
         return Ok(());
     }
-    scaffold::save(&file)?;
+    scaffold::save(&mut file)?;
     say("");
     super::prd::announce(&file, &repairs.added);
     say(format!("\nNext: ralph run{place}"));

@@ -95,7 +95,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }) => {
             let mut file = scaffold::task_file(&place.target())?;
             file.set_dependencies(&[(task.clone(), on.clone())])?;
-            scaffold::save(&file)?;
+            scaffold::save(&mut file)?;
             let task = &file.tasks()[file.find(task)?];
             say(text::one_line(&match &task.depends_on[..] {
                 [] => format!("{} names no dependency.", task.id),
@@ -138,11 +138,12 @@ fn add(args: &Add) -> Result<()> {
         description: args.description.clone().unwrap_or_default(),
         criteria: args.criterion.clone(),
         priority: args.priority,
+        size: None,
         depends_on: args.depends_on.clone(),
         verify: args.verify.clone(),
     })?;
     let added = [task.id.clone()];
-    scaffold::save(&file)?;
+    scaffold::save(&mut file)?;
     say(text::one_line(&added[0]));
     if let Some(backlog) = file.backlog() {
         advise(backlog, |id| id == added[0]);

@@ -115,7 +115,7 @@ pub fn perform(site: &Site, action: Action) -> Result<String> {
             };
             let mut file = scaffold::task_file(&site.target)?;
             let id = file.add(&task)?.id.clone();
-            scaffold::save(&file)?;
+            scaffold::save(&mut file)?;
             format!("Added {id}.")
         }
         Action::Off => {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{create, templates};
 use crate::backlog::{self, NoTasks, TaskFile};
@@ -51,12 +51,28 @@ pub fn task_file(target: &Target) -> Result<TaskFile> {
     )
 }
 
-pub fn save(file: &TaskFile) -> Result<()> {
+/// Refuses to overwrite what someone else has written meanwhile.
+pub fn save(file: &mut TaskFile) -> Result<()> {
     if !file.path.exists() {
         // A temporary file is private, and takes its mode from the file that it replaces.
         create(&file.path, "")?;
     }
-    write_atomically(&file.path, file.bytes())
+    // The file itself is replaced, so its folder takes the lock.
+    let folder = fs::File::open(
+        file.path
+            .canonicalize()?
+            .parent()
+            .context("the task file has no folder")?,
+    )?;
+    folder.lock()?;
+    ensure!(
+        fs::read(&file.path)? == file.on_disk,
+        "{} has changed since it was read, so nothing was written\nhelp: try again",
+        file.path.display()
+    );
+    write_atomically(&file.path, file.bytes())?;
+    file.on_disk = file.bytes().into();
+    Ok(())
 }
 
 /// Writes the example task where there is no task file, and says where.
@@ -80,6 +96,6 @@ pub fn bootstrap(target: &Target) -> Result<Option<PathBuf>> {
             ..Default::default()
         })?;
     }
-    save(&file)?;
+    save(&mut file)?;
     Ok(Some(file.path))
 }

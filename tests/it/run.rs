@@ -17,3 +17,4 @@ mod second_thoughts;
 mod security;
 mod soak;
 mod stepping_in;
+mod stored;

@@ -304,7 +304,8 @@ def chat_completion(reply: Reply) -> Json:
 
 
 def chat_stream(reply: Reply) -> Iterator[str]:
-    whole = chat_completion(reply) | {"object": "chat.completion.chunk"}
+    whole = chat_completion(reply)
+    whole["object"] = "chat.completion.chunk"
     [choice] = whole["choices"]
     for delta, reason in ((choice["message"], None), ({}, choice["finish_reason"])):
         yield sse(whole | {"usage": None, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]})

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::fields::{CRITERIA, DEPENDENCIES, DESCRIPTIONS, IDS, TITLES};
+use super::fields::{CRITERIA, DEPENDENCIES, DESCRIPTIONS, IDS, SIZES, TITLES};
 use super::marker::{Habits, Marker, STATUSES};
 use super::records::STORY_LISTS;
 use super::tree::{Entry, Node, Style, Value};
@@ -165,6 +165,9 @@ impl<'n> Writer<'n> {
         if let Some(priority) = task.priority {
             let priority = Field::One(priority.to_string());
             fields.push((key(&["priority"], "priority"), priority));
+        }
+        if let Some(size) = task.size {
+            fields.push((key(SIZES, "size"), Field::One(size.to_string())));
         }
         if !task.depends_on.is_empty() || last.is_some_and(|(node, _)| node.has(DEPENDENCIES)) {
             let ids = task.depends_on.iter().map(|id| self.id(id));

@@ -90,9 +90,9 @@ pub fn plan(project: &Project, goal: &Goal, path: &Path, solo: &mut Solo) -> Res
         )))
     })?;
     // From the file as it is now, which the user may have edited meanwhile.
-    let plan = writing::draft(goal, path, &json)?;
+    let mut plan = writing::draft(goal, path, &json)?;
     if !plan.changed.is_empty() {
-        save(&plan.file)?;
+        save(&mut plan.file)?;
     }
     Ok(plan)
 }

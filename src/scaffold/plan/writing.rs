@@ -89,6 +89,7 @@ fn add_tasks(mut file: TaskFile, tasks: Vec<Task>) -> Result<Plan> {
             description: task.description,
             criteria: task.criteria,
             verify: task.verify,
+            size: task.size,
             ..NewTask::default()
         })?;
         changed.push(added.id.clone());

@@ -152,3 +152,19 @@ fn a_task_in_words_does_not_hide_the_run_before_it() {
     }
     assert_eq!(world.landed("main").len(), 2);
 }
+
+#[test]
+fn tasks_that_are_added_at_once_are_written_or_refused_and_never_lost() {
+    let world = world(&["A"]);
+    let add = |number: usize| {
+        world
+            .ralph_command(&["prd", "add", &format!("Added {number}")])
+            .spawn()
+            .unwrap()
+    };
+    let adders: Vec<_> = (0..8).map(add).collect();
+    let written = adders
+        .into_iter()
+        .filter_map(|mut adder| adder.wait().ok()?.success().then_some(()));
+    assert_eq!(1 + written.count(), world.states().len());
+}
