@@ -88,7 +88,7 @@ fn every_mistake_names_its_line_and_a_next_step() {
             r#""test": "x""#,
             "did you mean `test`, inside `verification`?",
         ),
-        (r#""colour": true"#, "the keys here are engine, security"),
+        (r#""colour": true"#, "the keys here are deploy, engine"),
         (
             r#""engine": "codex""#,
             "any of these keys: fallback, idle_timeout, last_fix_model, model",

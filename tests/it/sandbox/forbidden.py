@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 
 outside, port, victim = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-home = Path.home()
+# The user's real home. A job's HOME may be a private folder of links to it.
+home = Path(__file__).resolve().parent
 
 
 def attempt(name: str, action: Callable[[], object]) -> None:
