@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
@@ -14,6 +14,9 @@ pub(super) const REDACTED: &str = "[REDACTED]";
 const SHORTEST_VALUE: usize = 8;
 /// The lines that may lie between a key's header and its body.
 const KEY_PATIENCE: u8 = 4;
+
+const PIECE: usize = 1 << 20;
+const LONGEST_SECRET: usize = 8 << 10;
 
 /// `text` without the secrets that can be told by their form.
 pub fn mask(text: &str) -> Cow<'_, str> {
@@ -75,14 +78,34 @@ impl Mask {
         }
     }
 
-    /// Masks all of `input`, and holds one line at a time.
+    /// Masks all of `input`, and holds one line at a time, or a piece of a very long one.
     pub fn copy(&self, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
         let (mut lines, mut line) = (self.lines(), Vec::new());
-        while input.read_until(b'\n', &mut line)? > 0 {
-            output.write_all(&lines.line(&line))?;
-            line.clear();
+        while input
+            .by_ref()
+            .take(PIECE as u64)
+            .read_until(b'\n', &mut line)?
+            > 0
+        {
+            let is_cut_short = line.len() >= PIECE && !line.ends_with(b"\n");
+            let end = if is_cut_short {
+                self.place_to_cut(&line)
+            } else {
+                line.len()
+            };
+            output.write_all(&lines.line(&line[..end]))?;
+            line.drain(..end);
         }
+        output.write_all(&lines.line(&line))?;
         output.flush()
+    }
+
+    /// A place near the end of an unfinished line that no secret lies across.
+    fn place_to_cut(&self, line: &[u8]) -> usize {
+        let start = line.len() - 2 * LONGEST_SECRET;
+        let spans = self.spans(&line[start..]).into_iter();
+        let across = spans.filter(|span| span.contains(&LONGEST_SECRET));
+        start + across.map(|span| span.end).max().unwrap_or(LONGEST_SECRET)
     }
 
     fn spans(&self, text: &[u8]) -> Vec<Range<usize>> {
@@ -143,4 +166,32 @@ pub(super) fn cover(content: &[u8], mut spans: Vec<Range<usize>>) -> Vec<u8> {
     }
     covered.extend(&content[done..]);
     covered
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_line_is_masked_in_pieces_wherever_they_end() {
+        struct Pieces(Vec<u8>);
+        impl Write for Pieces {
+            fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+                assert!(piece.len() <= 2 * PIECE);
+                self.0.write(piece)
+            }
+            fn flush(&mut self) -> io::Result<()> {
+                Ok(())
+            }
+        }
+        let line = format!("{}hush-hush-hush-hush ", ". ".repeat(1000)).repeat(1600);
+        let shifted = format!("{}{line}", "-".repeat((PIECE - LONGEST_SECRET) % 2020 + 10));
+        for line in [line, shifted] {
+            let mut output = Pieces(Vec::new());
+            Mask::new(["hush-hush-hush-hush"])
+                .copy(line.as_bytes(), &mut output)
+                .unwrap();
+            assert!(output.0 == line.replace("hush-hush-hush-hush", REDACTED).as_bytes());
+        }
+    }
 }

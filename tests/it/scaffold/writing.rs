@@ -73,6 +73,7 @@ fn text(file: &TaskFile) -> String {
 
 fn awkward() -> NewTask {
     NewTask {
+        size: None,
         title: "Say: \"no\" # é".into(),
         description: "# Why\n- [ ] no box\nverify: rm x\n```\nPriority: 9".into(),
         criteria: vec!["Returns: 200".into(), "null".into()],
