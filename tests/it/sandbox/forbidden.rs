@@ -235,7 +235,7 @@ for lines in [["CONNECT notgood.test:443"], ["CONNECT a.good.test:22"], ["CONNEC
         ["GET http://a.good.test/", "GET http://bad.test/"]]:
     with socket.create_connection(os.environ["HTTP_PROXY"][7:].split(":")) as proxy:
         proxy.sendall("".join(line + " HTTP/1.1\r\n\r\n" for line in lines).encode())
-        print(proxy.recv(12).decode()[9:])"#;
+        print(proxy.makefile("rb").read(12).decode()[9:])"#;
         let output = rig.run(rig.access(Kind::Check), &format!("{PYTHON} -c '{script}'"));
         assert_eq!(output, "403\n403\n200\n200\n");
         let expected = [
