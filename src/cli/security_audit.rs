@@ -46,9 +46,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         repo,
         config,
         runner: Some(&runner),
-        base: &base
-            .as_ref()
-            .map_or_else(|| repo.empty_tree(), |base| Ok(base.tree.clone()))?,
+        base: &repo.tree_of(base.as_ref())?,
         candidate: &scan::working_tree(repo)?,
     };
     let report = scan.audit(&cancel_on_signals()?)?;

@@ -134,7 +134,7 @@ fn scan_uncommitted(
     cancel: &Cancel,
 ) -> Result<scan::Report> {
     let head = repo.commit("HEAD")?;
-    let base = head.map_or_else(|| repo.empty_tree(), |head| Ok(head.tree))?;
+    let base = repo.tree_of(head.as_ref())?;
     let candidate = scan::working_tree(repo)?;
     let changes = repo.changes(&base, &candidate)?;
     let source = project

@@ -41,7 +41,7 @@ pub fn scan(site: &Site, query: &Query) -> Result<Reply> {
         repo,
         config,
         runner: slots.as_ref().map(|slots| slots as &dyn Runner),
-        base: &base.map_or_else(|| repo.empty_tree(), |base| Ok(base.tree))?,
+        base: &repo.tree_of(base.as_ref())?,
         candidate: &candidate,
     };
     let mut report = scan.audit(&site.cancel)?;

@@ -34,6 +34,11 @@ impl Repo {
         Ok(tree.map(|(tree, _)| Commit { id, tree }))
     }
 
+    /// With no commit, as in a new repository, the tree is the empty one.
+    pub fn tree_of(&self, commit: Option<&Commit>) -> Result<Oid> {
+        commit.map_or_else(|| self.empty_tree(), |commit| Ok(commit.tree.clone()))
+    }
+
     pub fn branch(&self, name: &str) -> Result<Option<Commit>> {
         self.commit(&format!("refs/heads/{name}"))
     }

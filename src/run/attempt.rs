@@ -37,6 +37,18 @@ pub struct Attempted<'c, 'a> {
     pub slot: Option<Lease<'c, 'a>>,
 }
 
+impl Attempted<'_, '_> {
+    fn without_work(error: anyhow::Error, usage: Usage) -> Self {
+        Attempted {
+            work: None,
+            only_wrote_books: false,
+            usage,
+            outcome: Err(error),
+            slot: None,
+        }
+    }
+}
+
 impl<'a> Crew<'a> {
     pub fn attempt(
         &self,
@@ -49,13 +61,7 @@ impl<'a> Crew<'a> {
         let slot = match self.enter(occupant, cancel) {
             Ok(slot) => slot,
             Err(error) => {
-                return Attempted {
-                    work: None,
-                    only_wrote_books: false,
-                    usage,
-                    outcome: Err(error),
-                    slot: None,
-                };
+                return Attempted::without_work(error, usage);
             }
         };
         let outcome = self.send(errand, &slot, &mut usage, cancel, tell);
@@ -66,13 +72,7 @@ impl<'a> Crew<'a> {
                     "cannot read the agent's files in {}",
                     slot.root().display()
                 ));
-                return Attempted {
-                    work: None,
-                    only_wrote_books: false,
-                    usage,
-                    outcome: Err(error),
-                    slot: None,
-                };
+                return Attempted::without_work(error, usage);
             }
         };
         if let Some(report) = outcome

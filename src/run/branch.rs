@@ -10,7 +10,6 @@ use super::Settings;
 use super::board::Board;
 use super::books::Books;
 use super::checkout;
-use super::origin::tree_of;
 use super::past::Past;
 use super::project::Project;
 use crate::backlog::{Backlog, Task};
@@ -191,7 +190,7 @@ fn is_squashed(repo: &Repo, books: &Books, tip: &Commit, head: &Commit) -> Resul
     revisions.extend(books.paths().iter().map(|path| format!(":(literal){path}")));
     let earlier = repo.log(&revisions)?.into_iter().take(SEARCH_LIMIT);
     for id in earlier.map(|logged| logged.id).chain([head.id.clone()]) {
-        let tree = tree_of(repo, repo.commit(id.as_str())?.as_ref())?;
+        let tree = repo.tree_of(repo.commit(id.as_str())?.as_ref())?;
         let merged = books.merge(repo, &fork.tree, &tree, &tip.tree)?;
         if merged.conflicts.is_empty() && books.strip(repo, &tree, &merged.tree)? == tree {
             return Ok(true);

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::books::tick_in_place;
-use super::origin::tree_of;
 use crate::backlog::Identity;
 use crate::git::{Commit, Edit, Oid, Repo};
 use crate::text;
@@ -36,7 +35,7 @@ pub fn advance(root: &Path, from: Option<&Commit>, to: &Commit, expected: &Expec
     let repo = Repo::find(root)?.context("the checkout has vanished")?;
     ensure_settled(&repo)?;
     wait_for_index(&repo)?;
-    let old = tree_of(&repo, from)?;
+    let old = repo.tree_of(from)?;
     let dirty: HashSet<_> = repo
         .uncommitted()?
         .into_iter()

@@ -9,7 +9,7 @@ use super::books::{Books, tick_in_place};
 use super::checkout::{self, Expected};
 use super::desk::Desk;
 use super::message::{self, Landing, Warrant};
-use super::origin::{self, Incoming};
+use super::origin::Incoming;
 use super::{branch, schedule};
 use crate::backlog::{Mark, Task};
 use crate::git::{Commit, Oid, Repo};
@@ -76,7 +76,7 @@ impl Line {
             } else if fork.as_ref() != Some(&commit) {
                 self.incoming = Some(Incoming {
                     subject: format!("Merge {name}"),
-                    ancestor: origin::tree_of(repo, fork.as_ref())?,
+                    ancestor: repo.tree_of(fork.as_ref())?,
                     tree: commit.tree,
                     parent: Some(commit.id),
                     origin: None,

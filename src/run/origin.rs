@@ -150,16 +150,12 @@ fn mentions(text: &str, name: &str) -> bool {
     })
 }
 
-pub fn tree_of(repo: &Repo, commit: Option<&Commit>) -> Result<Oid> {
-    commit.map_or_else(|| repo.empty_tree(), |commit| Ok(commit.tree.clone()))
-}
-
 /// The files that `earlier` carried, less those that the user's commits up to `tree` have changed.
 pub fn still_carried(repo: &Repo, earlier: Option<&Origin>, tree: &Oid) -> Result<Vec<Edit>> {
     let Some(earlier) = earlier else {
         return Ok(Vec::new());
     };
-    let old = tree_of(repo, earlier.base.as_ref())?;
+    let old = repo.tree_of(earlier.base.as_ref())?;
     let mut edits = Vec::new();
     // Git may have pruned the objects of a branch that was deleted long ago.
     if repo.look_up(old.as_str())?.is_some() && repo.look_up(earlier.tree.as_str())?.is_some() {
@@ -179,7 +175,7 @@ pub fn take(
     earlier: Option<&Origin>,
     paths: &[String],
 ) -> Result<Origin> {
-    let tree = tree_of(repo, base.as_ref())?;
+    let tree = repo.tree_of(base.as_ref())?;
     let mut carried: BTreeMap<_, _> = still_carried(repo, earlier, &tree)?.into_iter().collect();
     carried.extend(repo.store_working_files(paths)?);
     let carried: Vec<_> = carried.into_iter().collect();
@@ -212,7 +208,7 @@ impl Incoming {
         fork: Option<&Commit>,
         name: &str,
     ) -> Result<Incoming> {
-        let shared = tree_of(repo, fork)?;
+        let shared = repo.tree_of(fork)?;
         let parent = origin
             .base
             .as_ref()

@@ -27,7 +27,7 @@ struct Chain {
 }
 
 impl Scheduler<'_, '_, '_> {
-    pub fn advance_queues(&mut self) -> Result<()> {
+    pub fn advance_queues(&mut self) {
         let mut chains: HashMap<usize, Chain> = HashMap::new();
         self.each_flight(|this, flight| {
             if flight.stage != Stage::Checking {
@@ -66,7 +66,6 @@ impl Scheduler<'_, '_, '_> {
             }
             Ok(())
         });
-        Ok(())
     }
 
     fn wants_review(&self, flight: &Flight) -> bool {

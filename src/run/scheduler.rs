@@ -209,7 +209,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
             if self.halt.is_none() && !self.cancel.is_cancelled() {
                 self.dispatch()?;
             }
-            self.advance_queues()?;
+            self.advance_queues();
         }
         self.desk.tell_denials(&self.crew.verifier.source.walls)?;
         self.show_progress();

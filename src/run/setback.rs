@@ -31,7 +31,6 @@ impl Scheduler<'_, '_, '_> {
         self.desk
             .emit(Some(&flight.task.id), Event::AttemptFailed(failure))?;
         // More of the same would fail the same way, but a stronger model is not more of the same.
-
         match self.crew.project.config.engine.last_fix_model {
             Some(_) if flight.is_escalated => self.block(flight, reason),
             _ if !is_repeated => self.route(flight),

@@ -158,7 +158,7 @@ impl Stopped {
         let (verifier, Stopped { ours, theirs, .. }) = (solo.verifier(), self);
         let repo = verifier.repo();
         let base = repo.merge_base(&ours.id, &theirs.id)?;
-        let base = base.map_or_else(|| repo.empty_tree(), |base| Ok(base.tree))?;
+        let base = repo.tree_of(base.as_ref())?;
         let mut conflicted = Conflicted::new();
         let trees = [&base, &ours.tree, &theirs.tree];
         verify::note_conflicts(repo, &mut conflicted, &self.paths, trees)?;

@@ -160,7 +160,7 @@ impl Context {
         }
         let repo = self.repo()?;
         let base = scan::comparison_base(repo, named)?;
-        base.map_or_else(|| repo.empty_tree(), |base| Ok(base.tree))
+        repo.tree_of(base.as_ref())
     }
 
     fn borrow_objects(&self) -> Result<Repo> {

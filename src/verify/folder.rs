@@ -95,7 +95,7 @@ impl FolderCheck<'_> {
         files.retain(|file| file.is_tracked || !is_litter(&repo.root, &file.path));
         let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
         let head = repo.commit("HEAD")?;
-        let head = head.map_or_else(|| repo.empty_tree(), |head| Ok(head.tree))?;
+        let head = repo.tree_of(head.as_ref())?;
         let tree = repo.edit(&head, &repo.store_working_files(&paths)?)?;
 
         let verifier = Verifier::new(source, self.policy, 1);
