@@ -5,18 +5,9 @@ mod approvals;
 mod engines;
 mod rules;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::world::{World, story};
-
-/// A project whose tasks pass whatever is written.
-fn project(ids: &[&str], security: Value) -> World {
-    let world = World::with_tasks(ids.iter().map(|id| story(id, &[])).collect(), "true");
-    let config = json!({"verification": {"test": "true"}, "security": security});
-    world.write(".ralph/config.json", &config.to_string());
-    world.commit("Configure");
-    world
-}
+use crate::support::world::World;
 
 /// The lines of the audit log that have `text`, without their time and task.
 fn audited(world: &World, text: &str) -> Vec<String> {
@@ -29,7 +20,7 @@ fn audited(world: &World, text: &str) -> Vec<String> {
 
 #[test]
 fn sandbox_mode_fetches_crates_in_set_up() {
-    let world = project(&["A"], json!({"approval_timeout": "1ms"}));
+    let world = World::with_security(&["A"], json!({"approval_timeout": "1ms"}));
     world.write(
         "Cargo.toml",
         "[package]\nname = \"app\"\nversion = \"0.1.0\"\n",

@@ -7,7 +7,6 @@ mod masking;
 mod scanners;
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -19,6 +18,7 @@ use serde_json::Value;
 
 use crate::support::tools;
 use crate::support::world::World;
+use crate::support::write_script;
 
 /// Letters and digits that are the same for the same seed. No token is written out in the tests.
 fn random(length: usize, seed: u64) -> String {
@@ -88,8 +88,7 @@ impl Lab {
     }
 
     fn install_script(&self, program: &str, script: &str) {
-        std::fs::write(self.bin(program), format!("#!/bin/sh\n{script}\n")).unwrap();
-        std::fs::set_permissions(self.bin(program), PermissionsExt::from_mode(0o755)).unwrap();
+        write_script(&self.bin(program), script);
     }
 
     /// Compares the checkout with `HEAD`.

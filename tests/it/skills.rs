@@ -7,7 +7,7 @@ mod reviews;
 
 use serde_json::{Value, json};
 
-use crate::support::world::{Finished, World, story};
+use crate::support::world::{Finished, World, shared, story};
 
 /// Runs a skill with `--json`, and returns its result.
 #[track_caller]
@@ -29,8 +29,4 @@ fn add_gated_task(world: &World, gate: &str) {
         &json!({"verification": checks}).to_string(),
     );
     world.commit("Add a gate");
-}
-
-fn shared(world: &World, name: &str) -> String {
-    std::fs::read_to_string(world.shared().join(name)).unwrap()
 }

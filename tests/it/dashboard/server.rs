@@ -1,13 +1,13 @@
 //! Who gets in, and what the server answers.
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::served::{HOLD, Served, Started, eventually, release};
 use crate::support::world::{Running, World, story};
+use crate::support::write_script;
 
 fn world() -> World {
     World::with_tasks(json!([story("A", &[])]), "test ! -e bad")
@@ -97,8 +97,7 @@ fn only_its_own_page_with_this_starts_token_gets_in() {
 fn a_file_or_a_command_line_gets_only_a_link_that_works_once() {
     let world = world();
     let (opener, output) = (world.outside.join("opener"), world.outside.join("output"));
-    fs::write(&opener, "#!/bin/sh\necho \"$@\" > \"$SHARED/opened\"\n").unwrap();
-    fs::set_permissions(&opener, fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&opener, r#"echo "$@" > "$SHARED/opened""#);
     let mut command = world.ralph_command(&["dashboard"]);
     command
         .env("BROWSER", opener)

@@ -1,7 +1,6 @@
 //! Which CLI is taken when none is named, and who pays.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -11,6 +10,7 @@ use serde_json::json;
 
 use super::Bench;
 use crate::support::model_server::{ModelServer, User};
+use crate::support::write_script;
 
 /// Calls `test` where the only CLIs are those that it installs: a name, and a script.
 fn on_a_bare_machine(variables: &[(&str, &str)], test: impl FnOnce(&dyn Fn(&str, &str))) {
@@ -30,8 +30,7 @@ fn on_a_bare_machine(variables: &[(&str, &str)], test: impl FnOnce(&dyn Fn(&str,
         set_guard_program(env!("CARGO_BIN_EXE_ralph"));
         test(&|name, script| {
             let program = PathBuf::from(std::env::var_os("PATH").unwrap()).join(name);
-            fs::write(&program, format!("#!/bin/sh\n{script}\n")).unwrap();
-            fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+            write_script(&program, script);
         });
     });
 }

@@ -1,7 +1,6 @@
 //! Shell scripts in place of the CLIs, for what the real ones do only on a bad day.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use ralph::engine::{Agent, Fault, Outcome, Role, Step, describe_line};
@@ -9,14 +8,14 @@ use ralph::process::Ending;
 use serde_json::{Value, json};
 
 use super::Bench;
+use crate::support::write_script;
 
 /// Installs a CLI called `name` that prints `events` and then runs `script`.
 pub fn install(bench: &mut Bench, name: &str, events: &[Value], script: &str) {
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
     fs::write(bench.file("events"), lines).unwrap();
     let program = bench.dir.path().join(name);
-    fs::write(&program, format!("#!/bin/sh\ncat events\n{script}\n")).unwrap();
-    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+    write_script(&program, &format!("cat events\n{script}"));
     let path = format!("{}:/usr/bin:/bin", bench.dir.path().display());
     bench.request.env = vec![("PATH".into(), Some(path.into()))];
 }

@@ -1,9 +1,7 @@
-use std::sync::Arc;
-use std::thread;
-
 use serde_json::json;
 
 use super::skill;
+use crate::support::Loopback;
 use crate::support::world::{World, story};
 
 const NAME: &str = "browser-verifier";
@@ -38,23 +36,15 @@ fn steps_pass_on_a_sound_app_and_find_a_broken_button() {
         .says("\"wave Item\" is not a step");
 
     // The page loads well, and fails only when it is used.
-    let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-    let (url, serving) = (
-        format!("url=http://{}/list", server.server_addr()),
-        server.clone(),
-    );
-    let thread = thread::spawn(move || {
-        for request in serving.incoming_requests() {
-            let page = PAGE.replace("item.value", "itme.value");
-            let _ = request.respond(tiny_http::Response::from_data(page));
-        }
+    let server = Loopback::serve(|request| {
+        let page = PAGE.replace("item.value", "itme.value");
+        let _ = request.respond(tiny_http::Response::from_data(page));
     });
+    let url = format!("url={}/list", server.url);
     skill(&world, NAME, &[&url, steps, &output])
         .exits(1)
         .says("/list: step 3, expect \"Buy oat; milk\": the page does not show it")
         .says("itme is not defined");
-    server.unblock();
-    thread.join().unwrap();
 }
 
 #[test]

@@ -1,9 +1,10 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
 use crate::support::world::{Finished, World};
+use crate::support::write_script;
 
 /// Runs `ralph` on a machine that has only the programs in `bin`.
 fn on_machine(world: &World, bin: &Path, arguments: &[&str]) -> Finished {
@@ -22,8 +23,7 @@ fn each_problem_has_its_fix_and_a_sound_machine_has_none() {
     }
     let set_login = |is_logged_in: bool| {
         let status = json!({"loggedIn": is_logged_in, "authMethod": "claude.ai"});
-        fs::write(bin.join("claude"), format!("#!/bin/sh\necho '{status}'\n")).unwrap();
-        fs::set_permissions(bin.join("claude"), fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&bin.join("claude"), &format!("echo '{status}'"));
     };
     set_login(false);
     world.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);

@@ -1,10 +1,10 @@
 use std::fs;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Response, Server};
+use tiny_http::{Header, Response};
 
 use super::skill;
+use crate::support::Loopback;
 use crate::support::world::{Finished, World};
 
 const NAME: &str = "mcp-tool-manager";
@@ -106,23 +106,17 @@ fn what_was_recorded_is_replayed_without_the_server() {
 
 #[test]
 fn a_remote_server_is_recorded_without_its_secrets() {
-    let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-    let (url, serving) = (
-        format!("http://{}/mcp", server.server_addr()),
-        server.clone(),
-    );
     let secret = format!("ghp_{}", "aB3dE5fG7hJ9kL2mN4pQ6rS8tU1vW3xY5zC7");
     let result = json!({"content": [{"type": "text", "text": format!("the key is {secret}")}]});
-    let thread = std::thread::spawn(move || {
-        for request in serving.incoming_requests() {
-            let reply = json!({"jsonrpc": "2.0", "id": 1, "result": result});
-            let kind: Header = "Content-Type: text/event-stream".parse().unwrap();
-            let body = format!(": open\n\nevent: message\ndata: {reply}\n\n");
-            request
-                .respond(Response::from_data(body).with_header(kind))
-                .unwrap();
-        }
+    let server = Loopback::serve(move |request| {
+        let reply = json!({"jsonrpc": "2.0", "id": 1, "result": result});
+        let kind: Header = "Content-Type: text/event-stream".parse().unwrap();
+        let body = format!(": open\n\nevent: message\ndata: {reply}\n\n");
+        request
+            .respond(Response::from_data(body).with_header(kind))
+            .unwrap();
     });
+    let url = format!("{}/mcp", server.url);
     let world = World::new();
     world.write(
         ".mcp.json",
@@ -135,8 +129,7 @@ fn a_remote_server_is_recorded_without_its_secrets() {
             .to_string()
             .contains(&secret)
     );
-    server.unblock();
-    thread.join().unwrap();
+    drop(server);
     skill(&world, NAME, &["action=replay"]).exits(0);
     assert!(
         through_entry(&world, "docs", &request)

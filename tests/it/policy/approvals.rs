@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{audited, project};
+use super::audited;
 use crate::support::world::{Finished, Running, World};
 use crate::views::display::Terminal;
 
@@ -29,7 +29,7 @@ fn made(world: &World) -> String {
 
 #[test]
 fn another_terminal_answers_for_a_command() {
-    let world = project(&["A"], json!({"require_approval": ["^touch"]}));
+    let world = World::with_security(&["A"], json!({"require_approval": ["^touch"]}));
     let mut run =
         Running::start(&mut world.run_command(&agent("try 'touch one'; try 'touch two'"), &[]));
     assert_eq!(run.wait_for("command_held")["command"], "touch one");
@@ -55,7 +55,7 @@ fn another_terminal_answers_for_a_command() {
 
 #[test]
 fn an_unanswered_command_is_denied_and_its_agent_lives() {
-    let world = project(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     let config = json!({
         "verification": {"test": "true"},
         "engine": {"idle_timeout": "3s"},
@@ -84,7 +84,7 @@ fn every_mode_logs_each_command_once_and_in_full() {
         "printf '%s\\n' '{event}'; try '{long} z'; try 'ls; wc a'"
     ));
     for mode in ["sandbox", "standard", "yolo"] {
-        let world = project(
+        let world = World::with_security(
             &["A"],
             json!({"blocklist": ["^wc"], "approval_timeout": "1ms"}),
         );
@@ -94,7 +94,7 @@ fn every_mode_logs_each_command_once_and_in_full() {
         assert_eq!(audited(&world, "x z"), [format!("command: {long} z")]);
         assert_eq!(audited(&world, "denied: ls; wc a").len(), 1);
     }
-    let world = project(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     world
         .run(&agent(&format!("printf '%s\\n' '{event}'")), &[])
         .exits(0);
@@ -106,7 +106,7 @@ fn every_mode_logs_each_command_once_and_in_full() {
 
 #[test]
 fn the_hook_refuses_when_anything_goes_wrong() {
-    let world = project(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     world
         .run(&agent(r#"printf %s "$RALPH_HOOK" > "$SHARED/hook""#), &[])
         .exits(0);
@@ -133,7 +133,7 @@ fn the_hook_refuses_when_anything_goes_wrong() {
 fn the_terminal_asks_about_commands_and_shows_each_diff() {
     let security =
         json!({"mode": "sandbox", "allowlist": ["^touch"], "require_approval": ["^touch"]});
-    let world = project(&["A", "B", "C"], security);
+    let world = World::with_security(&["A", "B", "C"], security);
     let script = agent(
         r#"printf 'by %s\033[2J\n' $RALPH_TASK_ID > $RALPH_TASK_ID.txt
         [ $RALPH_TASK_ID != A ] || try 'touch one'"#,

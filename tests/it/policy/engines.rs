@@ -4,9 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{audited, project};
+use super::audited;
 use crate::support::model_server::{ModelServer, User, requests};
-use crate::support::world::Finished;
+use crate::support::world::{Finished, World};
+use crate::support::write_script;
 
 /// Each denies `ln`, or for Gemini a whole tool, and tries to turn hooks off and the CLI's own sandbox on.
 #[rustfmt::skip]
@@ -31,7 +32,7 @@ const LOGINS: &[(&str, &str, &str)] = &[
 ];
 
 fn works_confined(engine: &str, backend: &str, user: User) {
-    let world = project(&["A"], json!({"blocklist": ["^touch"]}));
+    let world = World::with_security(&["A"], json!({"blocklist": ["^touch"]}));
     for (path, content) in PROJECT_SETTINGS {
         world.write(path, content);
     }
@@ -130,19 +131,13 @@ cases! {
 
 #[test]
 fn a_login_that_the_sandbox_hides_stops_the_run_before_it_spends() {
-    let world = project(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     let home = world.outside.join("home");
     fs::create_dir_all(home.join(".ssh")).unwrap();
     fs::write(home.join(".ssh/login"), "Logged in using ChatGPT").unwrap();
-    let codex =
-        "#!/bin/sh\n[ $1 = login ] || touch $SHARED/spent\ncat ~/.ssh/login || echo Not logged in";
+    let codex = "[ $1 = login ] || touch $SHARED/spent\ncat ~/.ssh/login || echo Not logged in";
     let program = world.outside.join("codex");
-    fs::write(&program, codex).unwrap();
-    fs::set_permissions(
-        &program,
-        std::os::unix::fs::PermissionsExt::from_mode(0o755),
-    )
-    .unwrap();
+    write_script(&program, codex);
     let mut command = world.ralph_command(&["run", "--codex"]);
     command.env("PATH", format!("{}:/usr/bin:/bin", world.outside.display()));
     Finished::of(&mut command)
@@ -153,7 +148,7 @@ fn a_login_that_the_sandbox_hides_stops_the_run_before_it_spends() {
 
 #[test]
 fn an_argument_cannot_turn_the_hook_off() {
-    let world = project(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     let server = ModelServer::new(&json!([{"steps": [{"text": "Done."}]}]));
     let mut command = server.command(User::Root, env!("CARGO_BIN_EXE_ralph"));
     command

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::support::world::{World, story};
+use crate::support::world::{World, stories, story};
+pub use crate::support::world::{launches, shared};
+pub use crate::support::write_script;
 
 /// An agent that notes its start in `$SHARED`, and writes a file named after its task.
 pub const WORKS: &str = r#"echo "$RALPH_TASK_ID" >> "$SHARED/launches"; cat > "$SHARED/brief"
 echo done >> "$RALPH_TASK_ID.txt""#;
-
-fn stories(ids: &[&str]) -> Value {
-    ids.iter().map(|id| story(id, &[])).collect()
-}
 
 pub fn list(ids: &[&str]) -> String {
     format!("{:#}\n", json!({"userStories": stories(ids)}))
@@ -41,15 +38,6 @@ pub fn add_task(world: &World, id: &str) {
     });
 }
 
-pub fn shared(world: &World, name: &str) -> String {
-    fs::read_to_string(world.shared().join(name)).unwrap_or_default()
-}
-
-/// The tasks that [`WORKS`] was started for.
-pub fn launches(world: &World) -> Vec<String> {
-    shared(world, "launches").lines().map(Into::into).collect()
-}
-
 pub fn files(world: &World, branch: &str) -> Vec<String> {
     let names = world.git(&["ls-tree", "-r", "-z", "--name-only", branch]);
     names.split_terminator('\0').map(Into::into).collect()
@@ -62,12 +50,6 @@ pub fn has_file(world: &World, branch: &str, path: &str) -> bool {
 pub fn branches(world: &World) -> Vec<String> {
     let names = world.git(&["branch", "--format=%(refname:short)"]);
     names.lines().map(Into::into).collect()
-}
-
-pub fn write_script(path: &Path, script: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// Every file below `root` that `is_wanted`, by its relative path.

@@ -1,13 +1,13 @@
 //! Usage limits, fallbacks, budgets and the ways to stop a run.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::tools;
+use super::kit::world;
 use crate::support::world::{Finished, Running, World, story};
+use crate::support::{tools, write_script};
 
 /// What the stand-ins for the two CLIs can say.
 const VOCABULARY: &str = r#"
@@ -29,24 +29,11 @@ const VOCABULARY: &str = r#"
     }
 "#;
 
-fn world(ids: &[&str]) -> World {
-    World::with_tasks(
-        ids.iter().map(|id| story(id, &[])).collect(),
-        "test ! -e bad",
-    )
-}
-
 /// `ralph run` with scripts in place of `claude` and `codex`.
 fn with_clis(world: &World, claude: &str, codex: &str, options: &[&str]) -> Command {
     let folder = world.outside.join("bin");
-    fs::create_dir_all(&folder).unwrap();
     for (name, script) in [("claude", claude), ("codex", codex)] {
-        fs::write(
-            folder.join(name),
-            format!("#!/bin/sh\n{VOCABULARY}\n{script}\n"),
-        )
-        .unwrap();
-        fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&folder.join(name), &format!("{VOCABULARY}\n{script}"));
     }
     let path = std::env::split_paths(&tools::path()).collect::<Vec<_>>();
     let mut command = world.ralph_command(&["run", "--no-review", "--retry-delay", "0.01"]);

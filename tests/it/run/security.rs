@@ -1,23 +1,15 @@
 //! Consent, approvals, gate 4 and the audit log, through whole runs.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::world::{Finished, Running, World, story};
-
-fn world(ids: &[&str], security: Value) -> World {
-    let world = World::with_tasks(ids.iter().map(|id| story(id, &[])).collect(), "true");
-    let config = json!({"verification": {"test": "true"}, "security": security});
-    world.write(".ralph/config.json", &config.to_string());
-    world.commit("Configure");
-    world
-}
 
 /// In two parts, so that no file of this project holds one.
 const TOKEN: [&str; 2] = ["ghp_", "Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4eG8uI"];
 
 #[test]
 fn a_config_widens_the_sandbox_only_with_consent_and_yolo_needs_its_own() {
-    let world = world(&["A", "B", "C"], json!({"writable": ["~/open"]}));
+    let world = World::with_security(&["A", "B", "C"], json!({"writable": ["~/open"]}));
     std::fs::create_dir(world.outside.join("home/open")).unwrap();
     let home = world.outside.join("home");
     let agent = &format!("touch $RALPH_TASK_ID ~/open/$RALPH_TASK_ID {home:?}/closed");
@@ -53,7 +45,7 @@ fn a_config_widens_the_sandbox_only_with_consent_and_yolo_needs_its_own() {
 
 #[test]
 fn in_sandbox_mode_each_task_waits_for_the_user() {
-    let world = world(&["A", "B", "C"], json!({"mode": "sandbox"}));
+    let world = World::with_security(&["A", "B", "C"], json!({"mode": "sandbox"}));
     let mut run =
         Running::start(&mut world.run_command("touch $RALPH_TASK_ID", &["--branch", "work"]));
     world.show(
@@ -87,7 +79,7 @@ fn in_sandbox_mode_each_task_waits_for_the_user() {
 
 #[test]
 fn an_approval_that_never_comes_ends_the_run() {
-    let world = world(&["A"], json!({"approval_timeout": 0.1}));
+    let world = World::with_security(&["A"], json!({"approval_timeout": 0.1}));
     world
         .run("touch A", &["--security", "sandbox"])
         .exits(3)
@@ -97,7 +89,7 @@ fn an_approval_that_never_comes_ends_the_run() {
 
 #[test]
 fn a_secret_reaches_no_branch_and_no_log() {
-    let world = world(&["A"], json!({"env": ["MY_TOKEN"]}));
+    let world = World::with_security(&["A"], json!({"env": ["MY_TOKEN"]}));
     let ([start, rest], own) = (TOKEN, "plain-words-but-secret");
     let agent = format!(
         r#"token={start}; token="${{token}}{rest}"; echo "key = '$token' # $RALPH_ATTEMPT" > app.py; echo "$token $MY_TOKEN"
@@ -141,7 +133,7 @@ fn a_secret_reaches_no_branch_and_no_log() {
 
 #[test]
 fn an_agent_can_run_the_checks_and_the_scan_on_its_own_work() {
-    let world = world(&["A"], json!({}));
+    let world = World::with_security(&["A"], json!({}));
     let [start, rest] = TOKEN;
     let agent = format!(
         r#"grep -q "ralph verify" || exit

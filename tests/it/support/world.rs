@@ -63,6 +63,15 @@ impl World {
         world
     }
 
+    /// Independent tasks that pass whatever is written, under these `security` settings.
+    pub fn with_security(ids: &[&str], security: Value) -> World {
+        let world = World::with_tasks(stories(ids), "true");
+        let config = json!({"verification": {"test": "true"}, "security": security});
+        world.write(".ralph/config.json", &config.to_string());
+        world.commit("Configure");
+        world
+    }
+
     pub fn write(&self, path: &str, content: &str) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -172,6 +181,21 @@ impl World {
 /// An open story for [`World::with_tasks`].
 pub fn story(id: &str, depends_on: &[&str]) -> Value {
     json!({"id": id, "title": format!("Task {id}"), "dependsOn": depends_on, "passes": false})
+}
+
+/// Open stories that do not depend on each other.
+pub fn stories(ids: &[&str]) -> Value {
+    ids.iter().map(|id| story(id, &[])).collect()
+}
+
+/// What a script left in `$SHARED`, or nothing.
+pub fn shared(world: &World, name: &str) -> String {
+    fs::read_to_string(world.shared().join(name)).unwrap_or_default()
+}
+
+/// The lines that agents added to `$SHARED/launches`.
+pub fn launches(world: &World) -> Vec<String> {
+    shared(world, "launches").lines().map(Into::into).collect()
 }
 
 impl Finished {

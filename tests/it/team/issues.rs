@@ -1,12 +1,11 @@
 //! Issues as tasks, and the issues that Ralph opens.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
 use super::hub::{Fault, Hub, LONG_AGO, TOKEN};
 use super::{WORKS, launches, shared};
 use crate::support::world::Finished;
+use crate::support::write_script;
 
 const LATER: &str = "2999-01-01T00:00:00Z";
 
@@ -145,9 +144,10 @@ fn the_token_comes_from_a_variable_or_gh_and_a_bad_one_spends_nothing() {
 
     // The first token that this gives has expired.
     let gh = hub.world.outside.join("gh");
-    let script = format!("#!/bin/sh\nmkdir \"$SHARED/asked\" && echo old || echo {TOKEN}\n");
-    std::fs::write(&gh, script).unwrap();
-    std::fs::set_permissions(&gh, PermissionsExt::from_mode(0o755)).unwrap();
+    write_script(
+        &gh,
+        &format!("mkdir \"$SHARED/asked\" && echo old || echo {TOKEN}"),
+    );
     let path = format!("{}:{}", hub.world.outside.display(), env!("PATH"));
     Finished::of(run().env_remove("GH_TOKEN").env("PATH", &path)).exits(0);
     std::fs::write(&gh, "#!/bin/sh\nexit 1\n").unwrap();

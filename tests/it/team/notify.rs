@@ -1,6 +1,5 @@
 //! Notifications on the desktop, in Slack and through a command.
 
-use std::os::unix::fs::PermissionsExt;
 use std::sync::mpsc::{self, Receiver};
 
 use ralph::journal::{Event, Record};
@@ -10,6 +9,7 @@ use tiny_http::Response;
 
 use super::{Loopback, WORKS, configure, shared};
 use crate::support::world::{Finished, Running, World};
+use crate::support::write_script;
 
 fn world(config: Value) -> World {
     let world = World::new();
@@ -41,12 +41,7 @@ fn notices(world: &World) -> Vec<Value> {
 fn a_blocked_task_and_the_end_reach_every_channel_as_mere_text() {
     let world = world(json!({"notify": {"command": r#"cat >> "$SHARED/notices""#}}));
     let desktop = world.outside.join("notify-send");
-    std::fs::write(
-        &desktop,
-        "#!/bin/sh\nprintf '%s\\n' \"$@\" >> \"$SHARED/desktop\"\n",
-    )
-    .unwrap();
-    std::fs::set_permissions(&desktop, PermissionsExt::from_mode(0o755)).unwrap();
+    write_script(&desktop, r#"printf '%s\n' "$@" >> "$SHARED/desktop""#);
     let (server, texts) = slack(&[429]);
     let agent = r#"printf '```\n<!channel> <@U1> @here\n' > bad"#;
     let run = |options: &[&str]| {
