@@ -28,8 +28,3 @@ pub fn agent(url: &str, timeout: Duration, redirects: u32) -> Agent {
     }
     config.build().into()
 }
-
-pub fn is_url(text: &str) -> bool {
-    text.parse::<http::Uri>()
-        .is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some())
-}

@@ -34,7 +34,7 @@ impl Account {
     pub fn find() -> Result<Account> {
         let api = variable("GITHUB_API_URL")
             .unwrap_or_else(|| api_of(variable("GH_HOST").as_deref().unwrap_or(PUBLIC_HOST)));
-        let host = HostPattern::of_url(&api).filter(|_| crate::http::is_url(&api));
+        let host = HostPattern::of_url(&api).filter(|_| crate::project::is_url(&api));
         let host = host.with_context(|| {
             format!("{api:?} is not the address of an API\nhelp: set GITHUB_API_URL to one such as https://HOST/api/v3, or GH_HOST to the host alone")
         })?;

@@ -114,7 +114,7 @@ fn slack_text(notice: &Notice) -> String {
 }
 
 fn post(url: &str, notice: &Notice, cancel: &Cancel) -> Result<()> {
-    ensure!(crate::http::is_url(url), "the webhook is not a URL");
+    ensure!(crate::project::is_url(url), "the webhook is not a URL");
     let body = json!({"text": slack_text(notice), "unfurl_links": false, "unfurl_media": false});
     let (agent, mut tries) = (crate::http::agent(url, TIME_LIMIT, 0), 0);
     loop {

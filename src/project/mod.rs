@@ -11,6 +11,7 @@ mod files;
 mod packages;
 mod recipe;
 mod stacks;
+mod url;
 
 use std::path::PathBuf;
 
@@ -26,6 +27,7 @@ pub use environment::{environment, environment_over};
 pub use files::{Entry, Files, Folder};
 pub use packages::{Package, packages};
 pub use recipe::recipe;
+pub use url::is_url;
 
 /// Where the user's project is.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,15 +5,13 @@ mod dashboard;
 mod engine;
 mod git;
 mod install;
+mod layers;
 mod mcp;
-
 mod planning;
 mod policy;
 mod process;
-mod readers;
-
 mod project;
-
+mod readers;
 mod run;
 mod sandbox;
 mod scaffold;

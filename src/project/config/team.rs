@@ -61,7 +61,7 @@ fn command<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
 
 fn address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     match unless_blank(input)? {
-        Some(url) if !crate::http::is_url(&url) => Err(D::Error::custom(format!(
+        Some(url) if !crate::project::is_url(&url) => Err(D::Error::custom(format!(
             "{url:?} is not a URL\nhelp: start it with http:// or https://"
         ))),
         url => Ok(url),
