@@ -1,22 +1,25 @@
 //! The process that stands between Ralph and a job, and ends the job's tree whatever happens.
+//!
+//! It takes [`Order`]s on a socket, its lifeline. If that closes, Ralph is dead and the guard kills
+//! the tree at once. It answers with [`News`]. Once a tree is dead, it can start another.
 
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::fs::File;
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
+use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::lifeline::{self, News, Order};
 use super::tree::Tree;
-use super::{Ending, GIT_LOCATION_VARIABLES};
+use super::{Ending, Program, lifeline};
 
 /// Not "ralph", so that `pkill -9 ralph` leaves the guard to clean up.
 const NAME: &str = "job-guard";
@@ -26,10 +29,33 @@ const FLAG: &str = "--guard-a-job";
 const GRACE: Duration = Duration::from_secs(2);
 /// How long to keep killing. Another user's process, or one stuck in the kernel, may never die.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How often to look again at what sends no signal: a lock, or a tree that is being ended.
+/// How often to look again at a tree that is being ended.
 const RECHECK: Duration = Duration::from_millis(20);
 
 static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
+/// Looked up at the start, because the system has no path for an executable that was replaced.
+static STARTED_AS: OnceLock<PathBuf> = OnceLock::new();
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// Comes with the program's standard input.
+    Start { program: Program, is_wrapper: bool },
+    /// Comes with a file to keep open until the tree is dead.
+    Hold,
+    /// Ends the tree gently.
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum News {
+    /// The command runs, and leads the process group with this id.
+    Started(i32),
+    /// The command has ended. What it started may still be alive.
+    Ended(Ending),
+    /// The tree is dead, and the guard waits for another order.
+    Idle,
+    Failed(String),
+}
 
 /// Names the `ralph` executable, for a program that uses this library and does not call
 /// [`guard_main`], such as a test. Only the first call counts.
@@ -39,7 +65,7 @@ pub fn set_guard_program(program: impl Into<PathBuf>) {
 
 /// The path of the `ralph` executable.
 pub fn own_program() -> io::Result<PathBuf> {
-    (PROGRAM.get().cloned()).map_or_else(std::env::current_exe, Ok)
+    (PROGRAM.get().or(STARTED_AS.get()).cloned()).map_or_else(std::env::current_exe, Ok)
 }
 
 pub(super) fn command() -> io::Result<Command> {
@@ -47,7 +73,7 @@ pub(super) fn command() -> io::Result<Command> {
         Some(program) => Command::new(program),
         // This link holds even if the executable is replaced during a run.
         None if cfg!(target_os = "linux") => Command::new("/proc/self/exe"),
-        None => Command::new(std::env::current_exe()?),
+        None => Command::new(own_program()?),
     };
     command.arg0(NAME).arg(FLAG);
     Ok(command)
@@ -56,20 +82,17 @@ pub(super) fn command() -> io::Result<Command> {
 /// Call this first in `main`. If the process was started as a guard, it does that work and returns
 /// the code to exit with.
 pub fn guard_main() -> Option<ExitCode> {
-    if std::env::args_os().nth(1)? != FLAG {
+    if std::env::args_os().nth(1).is_none_or(|flag| flag != FLAG) {
+        STARTED_AS.set(std::env::current_exe().ok()?).ok();
         return None;
     }
-    let Ok(socket) = io::stdin()
-        .as_fd()
-        .try_clone_to_owned()
-        .map(UnixStream::from)
-    else {
+    let Ok(socket) = lifeline::inherited() else {
         return Some(ExitCode::FAILURE);
     };
     Some(match Guard::new(&socket).and_then(Guard::run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = lifeline::send(&socket, &News::Failed(format!("{error:#}")));
+            let _ = lifeline::send(&socket, &News::Failed(format!("{error:#}")), None);
             ExitCode::FAILURE
         }
     })
@@ -87,6 +110,8 @@ struct Guard<'a> {
     child_signals: UnixStream,
     stop_signals: UnixStream,
     demand: Demand,
+    start: Option<(Program, bool, Option<File>)>,
+    held: Vec<File>,
 }
 
 impl<'a> Guard<'a> {
@@ -103,74 +128,56 @@ impl<'a> Guard<'a> {
             child_signals: signal_socket(&[SIGCHLD])?,
             stop_signals: signal_socket(&[SIGTERM, SIGINT, SIGHUP])?,
             demand: Demand::Nothing,
+            start: None,
+            held: Vec::new(),
         })
     }
 
     fn run(mut self) -> Result<()> {
-        let order: Order = lifeline::receive(self.lifeline)?;
-        let _hold = order
-            .hold
-            .as_ref()
-            .map(|path| self.hold(Path::new(path)))
-            .transpose()?;
-        // If Ralph died before the lock was taken, the workspace may be the next run's by now.
-        self.wait(Duration::ZERO);
-        if self.demand != Demand::Nothing {
-            self.tell(News::Ended(Ending::Signalled(SIGTERM)));
-            return Ok(());
-        }
-        let mut command = job_command(&order)?;
-        match command.spawn() {
-            Ok(child) => self.watch(Tree::new(Pid::from_child(&child))),
-            Err(error) => {
-                let (code, reason) = launch_failure(&error);
-                writeln!(
-                    io::stderr(),
-                    "{}: {reason}",
-                    command.get_program().display()
-                )?;
-                self.tell(News::Ended(Ending::Exited(code.into())));
+        while self.demand != Demand::Kill {
+            self.wait(Duration::MAX);
+            let Some((program, is_wrapper, stdin)) = self.start.take() else {
+                continue;
+            };
+            // A group of its own keeps the job's `kill 0` away from the guard.
+            let started = program.command(None, stdin)?.process_group(0).spawn();
+            match started {
+                Ok(child) => {
+                    let mut tree = Tree::new(Pid::from_child(&child), is_wrapper);
+                    self.watch(&mut tree);
+                    if self.reap(&mut tree) {
+                        break;
+                    }
+                }
+                Err(error) => {
+                    let code = program.report_failure(&error);
+                    self.tell(News::Ended(Ending::Exited(code.into())));
+                }
             }
+            self.held.clear();
+            self.tell(News::Idle);
         }
         Ok(())
     }
 
-    fn hold(&mut self, path: &Path) -> Result<File> {
-        let failure = || format!("cannot lock {}", path.display());
-        let file = File::options()
-            .create(true)
-            .append(true)
-            .read(true)
-            .open(path)
-            .with_context(failure)?;
-        while self.demand == Demand::Nothing {
-            match file.try_lock_shared() {
-                Ok(()) => break,
-                Err(TryLockError::WouldBlock) => self.wait(RECHECK),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(failure),
-            }
-        }
-        Ok(file)
-    }
-
-    fn watch(&mut self, mut tree: Tree) {
+    fn watch(&mut self, tree: &mut Tree) {
         self.tell(News::Started(tree.leader().as_raw_pid()));
         while self.demand == Demand::Nothing && tree.ending().is_none() {
             self.wait(Duration::MAX);
-            if !self.reap(&mut tree) {
+            if !self.reap(tree) {
                 return;
             }
         }
         if self.demand != Demand::Kill {
             tree.signal(Signal::TERM);
             let asked = Instant::now();
-            while self.reap(&mut tree) && self.demand != Demand::Kill && asked.elapsed() < GRACE {
+            while self.reap(tree) && self.demand != Demand::Kill && asked.elapsed() < GRACE {
                 self.wait(RECHECK);
             }
         }
         // Repeated, because a process can fork between the look at the tree and the signal.
         let first_kill = Instant::now();
-        while self.reap(&mut tree) && first_kill.elapsed() < PATIENCE {
+        while self.reap(tree) && first_kill.elapsed() < PATIENCE {
             tree.signal(Signal::KILL);
             self.wait(RECHECK);
         }
@@ -186,41 +193,48 @@ impl<'a> Guard<'a> {
         alive
     }
 
-    /// Waits for a child to die or a demand to come.
+    /// Waits for a child to die, a signal or an order.
     fn wait(&mut self, timeout: Duration) {
-        let sources = [
-            (&self.child_signals, Demand::Nothing),
-            (&self.stop_signals, Demand::Stop),
-            (self.lifeline, Demand::Stop),
-        ];
+        let files = [&self.child_signals, &self.stop_signals, self.lifeline].map(AsFd::as_fd);
         // A closed lifeline is always readable.
         let open = if self.demand == Demand::Kill { 2 } else { 3 };
-        let files = sources.map(|(socket, _)| socket.as_fd());
         let Ok(ready) = lifeline::readable(&files[..open], timeout) else {
             self.demand = Demand::Kill;
             return;
         };
-        for ((socket, demand), _) in sources.into_iter().zip(ready).filter(|(_, ready)| *ready) {
-            let demand = if lifeline::acknowledge(socket) {
-                demand
-            } else {
-                Demand::Kill
-            };
-            self.demand = self.demand.max(demand);
+        if ready[0] {
+            lifeline::acknowledge(&self.child_signals);
+        }
+        if ready[1] && lifeline::acknowledge(&self.stop_signals) {
+            self.demand = self.demand.max(Demand::Stop);
+        }
+        if ready.get(2) == Some(&true) {
+            self.take_order();
+        }
+    }
+
+    fn take_order(&mut self) {
+        match lifeline::receive(self.lifeline) {
+            Ok((
+                Order::Start {
+                    program,
+                    is_wrapper,
+                },
+                stdin,
+            )) => {
+                // An order to stop the last tree may have come after its end.
+                self.demand = Demand::Nothing;
+                self.start = Some((program, is_wrapper, stdin));
+            }
+            Ok((Order::Hold, file)) => self.held.extend(file),
+            Ok((Order::Stop, _)) => self.demand = self.demand.max(Demand::Stop),
+            Err(_) => self.demand = Demand::Kill,
         }
     }
 
     fn tell(&self, news: News) {
         // If Ralph is gone, `wait` finds out.
-        let _ = lifeline::send(self.lifeline, &news);
-    }
-}
-
-/// The exit code and the words that a shell has for a program that cannot be started.
-pub fn launch_failure(error: &io::Error) -> (u8, String) {
-    match error.kind() {
-        ErrorKind::NotFound => (127, "command not found".into()),
-        _ => (126, error.to_string()),
+        let _ = lifeline::send(self.lifeline, &news, None);
     }
 }
 
@@ -230,34 +244,4 @@ fn signal_socket(signals: &[i32]) -> io::Result<UnixStream> {
         signal_hook::low_level::pipe::register(signal, sender.try_clone()?)?;
     }
     Ok(socket)
-}
-
-fn job_command(order: &Order) -> Result<Command> {
-    let (program, arguments) = order.argv.split_first().context("the command is empty")?;
-    let dir = std::path::absolute(&order.dir)?;
-    ensure!(dir.is_dir(), "{} is not a directory", dir.display());
-    let stdin = match &order.stdin {
-        Some(path) => File::open(path)
-            .with_context(|| format!("cannot read {}", path.display()))?
-            .into(),
-        None => Stdio::null(),
-    };
-    let mut command = Command::new(program);
-    // A group of its own keeps the job's `kill 0` away from the guard.
-    command
-        .args(arguments)
-        .stdin(stdin)
-        .process_group(0)
-        .current_dir(&dir)
-        .env("PWD", &dir);
-    for name in GIT_LOCATION_VARIABLES {
-        command.env_remove(name);
-    }
-    for (name, value) in &order.env {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    Ok(command)
 }

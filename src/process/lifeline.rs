@@ -1,77 +1,66 @@
-//! The socket between Ralph and a guard.
-//!
-//! Ralph sends an [`Order`], and later any byte to have the tree ended gently. If the socket
-//! closes, Ralph is dead and the guard kills the tree at once. The guard sends [`News`], and its
-//! end closes when the tree is dead.
+//! Messages between Ralph and its helper processes, on a socket. Each can carry an open file.
 
-use std::ffi::{OsStr, OsString};
-use std::io::{self, Read, Write};
-use std::os::fd::BorrowedFd;
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::Ending;
+const ROOM_FOR_A_FILE: usize = rustix::cmsg_space!(ScmRights(1));
 
-/// Sent on the socket to keep it off the guard's command line, where `pkill -f` would match it.
-#[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub argv: Vec<Text>,
-    pub dir: OsString,
-    pub env: Vec<(Text, Option<Text>)>,
-    pub stdin: Option<OsString>,
-    pub hold: Option<OsString>,
+/// The socket that a helper was given as its standard input.
+pub fn inherited() -> io::Result<UnixStream> {
+    io::stdin().as_fd().try_clone_to_owned().map(Into::into)
 }
 
-/// JSON would spell out any `OsString` as a list of numbers, which is slow for a long script.
-#[derive(Serialize, Deserialize)]
-pub enum Text {
-    Unicode(String),
-    Bytes(OsString),
-}
-
-impl From<OsString> for Text {
-    fn from(text: OsString) -> Text {
-        text.into_string().map_or_else(Text::Bytes, Text::Unicode)
-    }
-}
-
-impl AsRef<OsStr> for Text {
-    fn as_ref(&self) -> &OsStr {
-        match self {
-            Text::Unicode(text) => text.as_ref(),
-            Text::Bytes(bytes) => bytes,
-        }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum News {
-    /// The command runs, and leads the process group with this id.
-    Started(i32),
-    /// The command has ended. What it started may still be alive.
-    Ended(Ending),
-    Failed(String),
-}
-
-pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+pub fn send(
+    mut socket: &UnixStream,
+    message: &impl Serialize,
+    file: Option<BorrowedFd>,
+) -> io::Result<()> {
     let body = serde_json::to_vec(message)?;
-    socket.write_all(&[&body.len().to_ne_bytes(), &body[..]].concat())
+    let bytes = [&body.len().to_ne_bytes(), &body[..]].concat();
+    let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_FILE];
+    let mut files = SendAncillaryBuffer::new(&mut room);
+    if file.is_some() {
+        files.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+    }
+    let parts = [IoSlice::new(&bytes)];
+    let sent = retry_on_intr(|| sendmsg(socket, &parts, &mut files, SendFlags::empty()))?;
+    socket.write_all(&bytes[sent..])
 }
 
 /// Reads one message and nothing beyond it, so that `poll` still sees what follows.
-pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Option<File>)> {
     let mut length = [0; size_of::<usize>()];
-    socket.read_exact(&mut length)?;
-    let mut body = Vec::new();
-    socket
-        .take(usize::from_ne_bytes(length) as u64)
-        .read_to_end(&mut body)?;
-    Ok(serde_json::from_slice(&body)?)
+    let mut room = [MaybeUninit::uninit(); ROOM_FOR_A_FILE];
+    let mut files = RecvAncillaryBuffer::new(&mut room);
+    let mut parts = [IoSliceMut::new(&mut length)];
+    let read = retry_on_intr(|| recvmsg(socket, &mut parts, &mut files, RecvFlags::empty()))?;
+    if read.bytes == 0 {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    let file = files.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    });
+    if let Some(file) = &file {
+        fcntl_setfd(file, FdFlags::CLOEXEC)?;
+    }
+    socket.read_exact(&mut length[read.bytes..])?;
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, file.map(Into::into)))
 }
 
 /// Waits until a file can be read or is closed, and says which. It may return early with none.

@@ -5,15 +5,17 @@
 
 mod cancel;
 mod guard;
-mod lifeline;
+mod guarded;
+pub(crate) mod lifeline;
 mod output;
 mod pause;
+mod program;
 mod supervise;
 mod tree;
 
-use std::any::Any;
 use std::ffi::OsString;
 use std::fmt;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,8 +24,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use cancel::{Cancel, Cancelled};
-pub use guard::{guard_main, launch_failure, own_program, set_guard_program};
+pub use guard::{guard_main, own_program, set_guard_program};
+pub use guarded::Guarded;
 pub use pause::Pause;
+pub use program::{Program, Variables, changed};
 pub use tree::{descendants, is_descendant};
 
 /// Changes to the inherited environment, applied in order. `None` removes the variable.
@@ -75,8 +79,16 @@ pub struct Job {
 
 /// Puts jobs into a sandbox.
 pub trait Confinement: fmt::Debug + Send + Sync {
-    /// Rewrites the job's command and environment. The result is kept until its tree is dead.
-    fn apply(&self, job: &mut Job) -> Result<Box<dyn Any>>;
+    /// A sandbox for `job`, and the guard that it runs under.
+    fn prepare(&self, job: &Job, merges_streams: bool) -> Result<(Guarded, Box<dyn Prepared>)>;
+}
+
+/// A sandbox that waits for its job. It is kept until the job's tree is dead.
+pub trait Prepared {
+    fn start(&self, stdin: Option<BorrowedFd>);
+
+    /// Takes back the guard once the tree is dead.
+    fn take_back(&mut self, guard: Guarded);
 }
 
 impl Job {
@@ -139,6 +151,9 @@ pub enum Ending {
     TimedOut,
     /// It printed nothing for [`Job::idle_timeout`].
     Silent,
+    /// It printed more than a log may hold.
+    Flooded,
+
     Cancelled,
     /// The watcher ended it, by [`Flow::Stop`] or because it lingered after [`Flow::Finished`].
     Stopped,
@@ -160,6 +175,7 @@ impl fmt::Display for Ending {
             },
             Ending::TimedOut => f.write_str("timed out"),
             Ending::Silent => f.write_str("was silent for too long"),
+            Ending::Flooded => f.write_str("was stopped after 1 GB of output"),
             Ending::Cancelled => f.write_str("was cancelled"),
             Ending::Stopped => f.write_str("was stopped"),
         }

@@ -1,26 +1,25 @@
 //! Ralph's side of a job: starts the guard, drains the output and keeps the time.
 
-use std::fs::{self, File};
-use std::io::{self, PipeReader, Read, Write};
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::process::Child;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Pid;
 
-use super::lifeline::{self, News, Order};
+use super::guard::News;
 use super::output::{Output, Watcher};
-use super::{Cancel, Ending, Flow, Job, Stream, guard};
+use super::{Cancel, Ending, Flow, Guarded, Job, Program, lifeline};
 
 /// How long a job may stay after its final result.
 const LINGER: Duration = Duration::from_secs(3);
 /// How long a guard may take to end a tree before it counts as stuck.
 const GUARD_LIMIT: Duration = Duration::from_secs(30);
+const LOCK_RECHECK: Duration = Duration::from_millis(20);
+/// A job that prints for ever must not fill the disk that the repository is on.
+const OUTPUT_LIMIT: usize = 1_000_000_000;
 const READ_SIZE: usize = 1 << 16;
 /// Enough reads to empty the largest pipe, yet an end if a process outside the tree keeps writing.
 const LAST_READS: usize = 32;
@@ -28,27 +27,69 @@ const LAST_READS: usize = 32;
 pub fn run(job: &Job, cancel: &Cancel, watcher: Option<Watcher>) -> Result<Ending> {
     let program = job.argv.first().context("the command is empty")?;
     let log = create_log(&job.log).with_context(|| log_failure(&job.log))?;
-    let mut job = job.clone();
-    let _sandbox = (job.confinement.take())
-        .map(|confinement| confinement.apply(&mut job))
-        .transpose()
-        .with_context(|| format!("cannot confine {}", program.display()))?;
-    let (guard, pipes) =
-        GuardProcess::start(watcher.is_some()).context("cannot start a process guard")?;
-    let supervisor = Supervisor {
-        job: &job,
+    let started = Instant::now();
+    let hold = job.hold.as_deref().map(open_lock).transpose()?;
+    while let Some(Err(error)) = hold.as_ref().map(File::try_lock_shared) {
+        match error {
+            TryLockError::Error(error) => return Err(error).context("cannot lock the workspace"),
+            _ if started.elapsed() >= job.timeout => return Ok(Ending::TimedOut),
+            _ if !cancel.sleep(LOCK_RECHECK) => break,
+            _ => {}
+        }
+    }
+    if cancel.is_cancelled() {
+        return Ok(Ending::Cancelled);
+    }
+    let open =
+        |path: &Path| File::open(path).with_context(|| format!("cannot read {}", path.display()));
+    let stdin = job.stdin.as_deref().map(open).transpose()?;
+    let (merges_streams, stdin) = (watcher.is_none(), stdin.as_ref().map(AsFd::as_fd));
+    // Declared before the guard, so that it is dropped after the tree has died.
+    let mut sandbox = None;
+    let mut guard = match &job.confinement {
+        None => Guarded::new()?,
+        Some(confinement) => {
+            let (guard, prepared) = (confinement.prepare(job, merges_streams))
+                .with_context(|| format!("cannot confine {}", program.display()))?;
+            sandbox = Some(prepared);
+            guard
+        }
+    };
+    hold.iter().for_each(|file| guard.hold(file));
+    let failure = || format!("cannot run {}", program.display());
+    match &sandbox {
+        Some(sandbox) => sandbox.start(stdin),
+        None => {
+            let program = Program::new(&job.argv, &job.dir, &job.env, merges_streams);
+            guard.start(program.with_context(failure)?, false, stdin);
+        }
+    }
+    let mut supervisor = Supervisor {
+        job,
         guard,
-        pipes,
         output: Output::new(log, watcher),
         buffer: vec![0; READ_SIZE],
-        started: Instant::now(),
+        printed: 0,
+        is_guard_idle: false,
+        started,
         last_output: Duration::ZERO,
         finished: None,
         ended: None,
     };
-    supervisor
-        .run(cancel)
-        .with_context(|| format!("cannot run {}", program.display()))
+    let ending = supervisor.run(cancel).with_context(failure)?;
+    if let Some(sandbox) = sandbox.as_mut().filter(|_| supervisor.is_guard_idle) {
+        sandbox.take_back(supervisor.guard);
+    }
+    Ok(ending)
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .read(true)
+        .open(path);
+    file.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 fn create_log(path: &Path) -> io::Result<File> {
@@ -60,65 +101,14 @@ fn log_failure(path: &Path) -> String {
     format!("cannot write the log {}", path.display())
 }
 
-struct GuardProcess {
-    child: Child,
-    lifeline: UnixStream,
-    /// The job's process group, once it has started.
-    group: Option<Pid>,
-}
-
-impl GuardProcess {
-    fn start(separate_streams: bool) -> io::Result<(GuardProcess, Vec<(Stream, PipeReader)>)> {
-        let (lifeline, far_end) = UnixStream::pair()?;
-        let (reader, stdout) = io::pipe()?;
-        let mut pipes = vec![(Stream::Stdout, reader)];
-        let stderr = if separate_streams {
-            let (reader, stderr) = io::pipe()?;
-            pipes.push((Stream::Stderr, reader));
-            stderr
-        } else {
-            stdout.try_clone()?
-        };
-        let child = guard::command()?
-            .stdin(OwnedFd::from(far_end))
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()?;
-        Ok((
-            GuardProcess {
-                child,
-                lifeline,
-                group: None,
-            },
-            pipes,
-        ))
-    }
-
-    /// Waits for the guard to exit. If a signal killed it, does what can be done of its work, and
-    /// returns the signal.
-    fn collect(&mut self) -> io::Result<Option<i32>> {
-        let signal = self.child.wait()?.signal();
-        if let (Some(_), Some(group)) = (signal, self.group) {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
-        Ok(signal)
-    }
-}
-
-impl Drop for GuardProcess {
-    /// After an error or a panic too, the tree is dead by the time the caller goes on.
-    fn drop(&mut self) {
-        let _ = self.lifeline.shutdown(Shutdown::Write);
-        let _ = self.child.wait();
-    }
-}
-
 struct Supervisor<'a, 'w> {
     job: &'a Job,
-    guard: GuardProcess,
-    pipes: Vec<(Stream, PipeReader)>,
+    guard: Guarded,
     output: Output<'w, File>,
     buffer: Vec<u8>,
+    printed: usize,
+    /// It is fit for another job, and nothing of this one is left in its pipes.
+    is_guard_idle: bool,
     started: Instant,
     /// On the job's own clock.
     last_output: Duration,
@@ -129,27 +119,33 @@ struct Supervisor<'a, 'w> {
 }
 
 impl Supervisor<'_, '_> {
-    fn run(mut self, cancel: &Cancel) -> Result<Ending> {
+    fn run(&mut self, cancel: &Cancel) -> Result<Ending> {
         let alarm = cancel.alarm()?;
         if cancel.is_cancelled() {
-            return Ok(Ending::Cancelled);
+            self.end(Ending::Cancelled);
         }
-        // A guard that has died is noticed below.
-        let _ = lifeline::send(&self.guard.lifeline, &self.order());
         loop {
             let mut files = vec![self.guard.lifeline.as_fd(), alarm.socket.as_fd()];
-            files.extend(self.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
+            files.extend(self.guard.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
             let ready = lifeline::readable(&files, self.next_limit().0)?;
             self.read_pipes(&ready[2..])?;
             if ready[1] && lifeline::acknowledge(&alarm.socket) && cancel.is_cancelled() {
                 self.end(Ending::Cancelled);
             }
             if ready[0] {
-                match lifeline::receive(&self.guard.lifeline) {
+                match lifeline::receive(&self.guard.lifeline).map(|(news, _)| news) {
                     Ok(News::Started(group)) => self.guard.group = Pid::from_raw(group),
                     Ok(News::Ended(ending)) => self.end(ending),
                     Ok(News::Failed(reason)) => bail!(reason),
-                    Err(_) => return self.conclude(cancel),
+                    Ok(News::Idle) => {
+                        self.is_guard_idle = self.drain()?;
+                        return self.conclude(None, cancel);
+                    }
+                    Err(_) => {
+                        let signal = self.guard.collect()?;
+                        self.drain()?;
+                        return self.conclude(signal, cancel);
+                    }
                 }
             } else if let (Duration::ZERO, ending) = self.next_limit() {
                 match self.ended {
@@ -157,19 +153,6 @@ impl Supervisor<'_, '_> {
                     Some(_) => self.guard.child.kill()?,
                 }
             }
-        }
-    }
-
-    fn order(&self) -> Order {
-        let job = self.job.clone();
-        Order {
-            argv: job.argv.into_iter().map(Into::into).collect(),
-            dir: job.dir.into(),
-            env: (job.env.into_iter())
-                .map(|(name, value)| (name.into(), value.map(Into::into)))
-                .collect(),
-            stdin: job.stdin.map(Into::into),
-            hold: job.hold.map(Into::into),
         }
     }
 
@@ -194,21 +177,24 @@ impl Supervisor<'_, '_> {
     fn end(&mut self, ending: Ending) {
         if self.ended.is_none() {
             self.ended = Some((ending, Instant::now()));
-            // The guard may be done already.
-            let _ = self.guard.lifeline.write(&[0]);
+            self.guard.stop();
         }
     }
 
     fn read_pipes(&mut self, ready: &[bool]) -> Result<()> {
         for index in (0..ready.len()).rev().filter(|&index| ready[index]) {
-            let (stream, pipe) = &mut self.pipes[index];
+            let (stream, pipe) = &mut self.guard.pipes[index];
             let length = pipe.read(&mut self.buffer)?;
             if length == 0 {
-                self.pipes.remove(index);
+                self.guard.pipes.remove(index);
                 continue;
             }
             let flow = self.output.accept(*stream, &self.buffer[..length]);
             self.last_output = self.job.pause.running_time(self.started);
+            self.printed += length;
+            if self.printed > OUTPUT_LIMIT {
+                self.end(Ending::Flooded);
+            }
             match flow.with_context(|| log_failure(&self.job.log))? {
                 Flow::Continue => {}
                 Flow::Finished => self.finished = self.finished.or(Some(Instant::now())),
@@ -218,17 +204,25 @@ impl Supervisor<'_, '_> {
         Ok(())
     }
 
-    /// Takes the rest of the output once the guard is gone.
-    fn conclude(mut self, cancel: &Cancel) -> Result<Ending> {
-        let guard_signal = self.guard.collect()?;
+    /// Takes the rest of the output once the tree is dead, and says whether that came to an end.
+    fn drain(&mut self) -> Result<bool> {
         for _ in 0..LAST_READS {
-            let files: Vec<_> = self.pipes.iter().map(|(_, pipe)| pipe.as_fd()).collect();
+            let files: Vec<_> = self
+                .guard
+                .pipes
+                .iter()
+                .map(|(_, pipe)| pipe.as_fd())
+                .collect();
             let ready = lifeline::readable(&files, Duration::ZERO)?;
             if !ready.contains(&true) {
-                break;
+                return Ok(true);
             }
             self.read_pipes(&ready)?;
         }
+        Ok(false)
+    }
+
+    fn conclude(&mut self, guard_signal: Option<i32>, cancel: &Cancel) -> Result<Ending> {
         self.output
             .finish()
             .with_context(|| log_failure(&self.job.log))?;

@@ -15,6 +15,8 @@ const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
 pub struct Tree {
     leader: Pid,
+    /// The leader would take the rest with it before they could act on SIGTERM.
+    is_wrapped: bool,
     ending: Option<Ending>,
     /// Members that left the leader's group, as last seen.
     strays: Vec<Pid>,
@@ -28,9 +30,10 @@ struct Entry {
 }
 
 impl Tree {
-    pub fn new(leader: Pid) -> Tree {
+    pub fn new(leader: Pid, is_wrapped: bool) -> Tree {
         Tree {
             leader,
+            is_wrapped,
             ending: None,
             strays: Vec::new(),
         }
@@ -73,7 +76,9 @@ impl Tree {
         self.find_strays();
         // A suspended process acts on SIGTERM only once it continues. Errors mean "already gone".
         for signal in [signal, Signal::CONT] {
-            let _ = process::kill_process_group(self.leader, signal);
+            if !(self.is_wrapped && signal == Signal::TERM) {
+                let _ = process::kill_process_group(self.leader, signal);
+            }
             for &pid in &self.strays {
                 let _ = process::kill_process(pid, signal);
             }

@@ -63,11 +63,13 @@ impl<'a> Sentry<'a> {
     ) -> Result<Outcome> {
         let security = &self.project.config.security;
         let patience = security.approval_timeout.min(LONGEST_WAIT);
-        let server = HookServer::open(patience)?;
-        let access = Access {
+        let folder = slot.socket_folder()?;
+        let server = HookServer::open(folder, patience)?;
+        let mut access = Access {
             sockets: vec![server.socket.clone()],
             ..access(agent, &request, slot)
         };
+        access.readable.push(folder.path().into());
         request.confinement = slot.walls().confine(access);
         if let Some(outcome) = self.check_login(agent, &request, cancel)? {
             return Ok(outcome);

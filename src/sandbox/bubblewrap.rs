@@ -1,24 +1,24 @@
 //! The policy as a `bwrap` command: a read-only view of the machine, with namespaces of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use super::Shared;
 use super::paths::{existing, is_within};
 use super::policy::Files;
-use crate::process::{Job, shell_argv};
-
-/// If SIGTERM ended `bwrap`, the job would be killed before it could act on its own.
-const LAUNCHER: &str = r#"trap '' TERM; exec "$0" "$@""#;
+use super::room::Folder;
+use crate::process::{Job, Variables};
 
 #[rustfmt::skip]
 const ISOLATION: &[&str] = &[
     "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--die-with-parent",
     "--new-session", "--as-pid-1", "--cap-drop", "ALL",
-    "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+    "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--chdir", "/",
 ];
 
 /// Of two mounts on one path, the later in this order wins.
@@ -29,82 +29,115 @@ enum Mount {
     Writable,
 }
 
-/// The arguments to put before the warden's.
-pub fn command(
-    shared: &Shared,
-    files: &Files,
-    job: &Job,
-    temp: &Path,
-    variables: &BTreeMap<OsString, OsString>,
-) -> Result<Vec<OsString>> {
-    // Not the job's PATH, which leads into the workspace.
-    let folders = shared.machine.search_path().into_iter();
-    let program = (folders.filter(|folder| folder.is_absolute()))
-        .map(|folder| folder.join("bwrap"))
-        .find(|path| path.is_file())
-        .context("bwrap is not installed")?;
-    let mut argv = shell_argv(LAUNCHER);
-    argv.push(program.into());
-    argv.extend(ISOLATION.iter().map(OsString::from));
-    if rustix::process::geteuid().is_root() {
-        // For toolchains in other users' homes. Read-only mounts hold against it.
-        argv.extend(["--cap-add", "CAP_DAC_OVERRIDE"].map(OsString::from));
-    }
-    argv.extend(["--bind".into(), temp.into(), "/tmp".into()]);
+/// Tells a file from one that later takes its name. A mount stays with the file, so a sandbox
+/// that was built before the change would show the new one.
+#[derive(Clone, PartialEq)]
+struct Identity {
+    device: u64,
+    inode: u64,
+    /// A removed file's inode is used again.
+    born: Option<SystemTime>,
+    is_folder: bool,
+}
 
-    let mut shown = used_in_tmp(shared, job, variables);
-    shown.retain(|path| !is_within(path, &files.hidden));
-    let mut mounts = BTreeSet::new();
-    for (paths, mount) in [
-        (&shown, Mount::Readable),
-        (&files.readable, Mount::Readable),
-        (&files.hidden, Mount::Hidden),
-        (&files.writable, Mount::Writable),
-    ] {
-        mounts.extend(paths.iter().map(|path| (path, mount)));
+impl Identity {
+    fn of(path: &Path) -> Option<Identity> {
+        let file = path.symlink_metadata().ok()?;
+        Some(Identity {
+            device: file.dev(),
+            inode: file.ino(),
+            born: file.created().or(file.modified()).ok(),
+            is_folder: file.is_dir(),
+        })
     }
-    let mut emptied = Vec::new();
-    let mut around: Vec<(&PathBuf, Mount)> = Vec::new();
-    for (path, mount) in mounts {
-        // `bwrap` reads the whole table of mounts for each, so one that changes nothing is left out.
-        around.retain(|(outer, _)| path.starts_with(outer));
-        let is_shown = !["/tmp", "/dev", "/proc"]
-            .iter()
-            .any(|own| path.starts_with(own));
-        let outer = around.last().map(|(_, mount)| *mount);
-        if mount == Mount::Readable && is_within(path, &files.writable)
-            || mount != Mount::Writable
-                && outer.or(is_shown.then_some(Mount::Readable)) == Some(mount)
-        {
-            continue;
+}
+
+/// What a job sees of the machine, outer paths first.
+#[derive(Clone, PartialEq)]
+pub struct Mounts {
+    bwrap: PathBuf,
+    list: Vec<(PathBuf, Mount, Identity)>,
+}
+
+impl Mounts {
+    pub fn new(shared: &Shared, files: &Files, job: &Job, variables: &Variables) -> Result<Mounts> {
+        // Not the job's PATH, which leads into the workspace.
+        let folders = shared.machine.search_path().into_iter();
+        let bwrap = (folders.filter(|folder| folder.is_absolute()))
+            .map(|folder| folder.join("bwrap"))
+            .find(|path| path.is_file())
+            .context("bwrap is not installed")?;
+        let mut shown = used_in_tmp(shared, job, variables);
+        shown.retain(|path| !is_within(path, &files.hidden));
+        let mut wanted = BTreeSet::new();
+        for (paths, mount) in [
+            (&shown, Mount::Readable),
+            (&files.readable, Mount::Readable),
+            (&files.hidden, Mount::Hidden),
+            (&files.writable, Mount::Writable),
+        ] {
+            wanted.extend(paths.iter().map(|path| (path, mount)));
         }
-        around.push((path, mount));
-        let (option, source) = match mount {
-            Mount::Readable => ("--ro-bind-try", Some(path.as_path())),
-            Mount::Writable => ("--bind-try", Some(path.as_path())),
-            Mount::Hidden if path.is_dir() => {
-                emptied.push(path);
-                ("--tmpfs", None)
+        let mut list = Vec::new();
+        let mut around: Vec<(&PathBuf, Mount)> = Vec::new();
+        for (path, mount) in wanted {
+            // `bwrap` reads the whole table of mounts for each, so one that changes nothing is left out.
+            around.retain(|(outer, _)| path.starts_with(outer));
+            let is_shown = !["/tmp", "/dev", "/proc"]
+                .iter()
+                .any(|own| path.starts_with(own));
+            let outer = around.last().map(|(_, mount)| *mount);
+            if mount == Mount::Readable && is_within(path, &files.writable)
+                || mount != Mount::Writable
+                    && outer.or(is_shown.then_some(Mount::Readable)) == Some(mount)
+            {
+                continue;
             }
-            Mount::Hidden => ("--ro-bind", Some(Path::new("/dev/null"))),
+            around.push((path, mount));
+            list.extend(Identity::of(path).map(|identity| (path.clone(), mount, identity)));
+        }
+        Ok(Mounts { bwrap, list })
+    }
+
+    /// The arguments to put before the warden's, for a job with this folder of its own.
+    pub fn command(&self, own: &Folder) -> Vec<OsString> {
+        let mut argv = vec![self.bwrap.clone().into_os_string()];
+        argv.extend(ISOLATION.iter().map(OsString::from));
+        if rustix::process::geteuid().is_root() {
+            // For toolchains in other users' homes. Read-only mounts hold against it.
+            argv.extend(["--cap-add", "CAP_DAC_OVERRIDE"].map(OsString::from));
+        }
+        let mut add = |option: &str, paths: &[&Path]| {
+            argv.push(option.into());
+            argv.extend(paths.iter().map(Into::into));
         };
-        argv.push(option.into());
-        argv.extend(source.into_iter().chain([path.as_path()]).map(Into::into));
+        add("--bind", &[&own.temp(), Path::new("/tmp")]);
+        let mut emptied = Vec::new();
+        for (path, mount, identity) in &self.list {
+            match mount {
+                Mount::Readable => add("--ro-bind-try", &[path, path]),
+                Mount::Writable => add("--bind-try", &[path, path]),
+                Mount::Hidden if identity.is_folder => {
+                    emptied.push(path);
+                    add("--tmpfs", &[path]);
+                }
+                Mount::Hidden => add("--ro-bind", &[Path::new("/dev/null"), path]),
+            }
+        }
+        add("--ro-bind", &[own.path(), own.path()]);
+        for path in own.writable() {
+            add("--bind", &[&path, &path]);
+        }
+        for path in emptied {
+            add("--remount-ro", &[path]);
+        }
+        add("--", &[]);
+        argv
     }
-    for path in emptied {
-        argv.extend(["--remount-ro".into(), path.into()]);
-    }
-    let dir = super::paths::resolved(&std::path::absolute(&job.dir)?);
-    argv.extend(["--chdir".into(), dir.into(), "--".into()]);
-    Ok(argv)
 }
 
 /// The entries of the real `/tmp` that the job names or runs from, which its own `/tmp` would cover.
-fn used_in_tmp(
-    shared: &Shared,
-    job: &Job,
-    variables: &BTreeMap<OsString, OsString>,
-) -> Vec<PathBuf> {
+fn used_in_tmp(shared: &Shared, job: &Job, variables: &Variables) -> Vec<PathBuf> {
     let mut paths = vec![
         job.dir.clone(),
         shared.machine.home.clone(),

@@ -56,7 +56,7 @@ pub struct StandIn {
 impl StandIn {
     /// Makes `folder`, which stands in for `home`.
     pub fn create(needs: &EngineNeeds, home: &Path, folder: &Path) -> io::Result<StandIn> {
-        fs::create_dir(folder)?;
+        fs::create_dir_all(folder)?;
         let name_of = |path: &'_ PathBuf| {
             let name = path.file_name()?.to_owned();
             (path.parent() == Some(home) && path.exists()).then(|| (name, path.clone()))

@@ -15,7 +15,7 @@ pub struct PrivateHome {
 }
 
 impl PrivateHome {
-    /// `path` must not exist, and no job may be able to write beside it.
+    /// `path` must be empty, and no job may be able to write beside it.
     pub fn create(real: &Path, path: PathBuf) -> io::Result<PrivateHome> {
         for folder in OPEN {
             fs::create_dir_all(path.join(folder))?;

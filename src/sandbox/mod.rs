@@ -21,6 +21,8 @@ mod policy;
 mod proxy;
 mod registries;
 mod relay;
+mod room;
+mod run_folder;
 mod seatbelt;
 mod secrets;
 mod trust;
@@ -42,6 +44,7 @@ pub use denial::{Denial, OnDenial};
 pub use engine::{EngineHome, EngineNeeds, StandIn};
 pub use home::PrivateHome;
 pub use machine::Machine;
+pub use run_folder::RunFolder;
 pub use trust::{Trust, Widening, widenings};
 pub use warden::warden_main;
 
@@ -111,7 +114,9 @@ struct Shared {
     registries: Vec<HostPattern>,
     upstream: upstream::Upstream,
     secret_paths: Vec<PathBuf>,
-    folder: cell::RunFolder,
+    /// Before the folder that they lie in, so that they end first.
+    rooms: room::Rooms,
+    folder: RunFolder,
 }
 
 impl fmt::Debug for Shared {
@@ -138,7 +143,8 @@ impl Sandbox {
                 registries: registries::all(&machine),
                 upstream: upstream::Upstream::of(&machine),
                 secret_paths: secrets::paths(&machine, &repository),
-                folder: cell::RunFolder::create(&machine)?,
+                rooms: room::Rooms::default(),
+                folder: RunFolder::create(&machine)?,
                 config: config.clone(),
                 repository: repository.clone(),
                 machine: machine.clone(),

@@ -2,14 +2,15 @@
 //! cross a network namespace, and on Linux decides the system calls that are passed to it.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::fs::File;
+
 use std::io::{self, ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 use rustix::io::Errno;
@@ -19,6 +20,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::policy::Files;
 use super::{Backend, proxy, relay, seatbelt};
+use crate::process::{Program, lifeline};
 
 pub const FLAG: &str = "--confine-a-job";
 
@@ -33,11 +35,11 @@ const PROXY_VARIABLES: &[&str] = &[
     "PIP_PROXY", "CARGO_HTTP_PROXY",
 ];
 
-/// Kept in a file and off the command line, where `pkill -f` would match the job's own.
+/// They come on standard input, with the job's own standard input.
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub backend: Backend,
-    pub argv: Vec<OsString>,
+    pub program: Program,
     pub files: Files,
     pub host_ports: BTreeSet<u16>,
     pub keychain: bool,
@@ -61,17 +63,16 @@ impl Orders {
 /// Call this early in `main`. If the process was started as a warden, it does that work and
 /// returns the code to exit with.
 pub fn warden_main() -> Option<ExitCode> {
-    let mut arguments = env::args_os().skip(1);
-    arguments.next().filter(|flag| flag == FLAG)?;
-    let code = run(Path::new(&arguments.next()?)).unwrap_or_else(|error| {
+    env::args_os().nth(1).filter(|flag| flag == FLAG)?;
+    let code = run().unwrap_or_else(|error| {
         eprintln!("cannot confine the command: {error:#}");
         FAILED
     });
     Some(code.into())
 }
 
-fn run(orders: &Path) -> Result<u8> {
-    let mut orders: Orders = serde_json::from_slice(&fs::read(orders)?)?;
+fn run() -> Result<u8> {
+    let (mut orders, stdin): (Orders, _) = lifeline::receive(&lifeline::inherited()?)?;
     // The job gets these signals too, and may need the network while it winds up.
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, Arc::default())?;
@@ -105,13 +106,9 @@ fn run(orders: &Path) -> Result<u8> {
         thread::spawn(move || publish(&orders, port));
     }
 
-    let child = match start(&orders, job_command(&orders, proxy_port)?)? {
+    let child = match start(&orders, job_command(&orders, stdin, proxy_port)?)? {
         Ok(child) => child,
-        Err(error) => {
-            let (code, reason) = crate::process::launch_failure(&error);
-            eprintln!("{}: {reason}", orders.argv[0].display());
-            return Ok(code);
-        }
+        Err(error) => return Ok(orders.program.report_failure(&error)),
     };
     wait_for(Pid::from_child(&child), orders.backend)
 }
@@ -124,17 +121,11 @@ fn start(_: &Arc<Orders>, mut command: Command) -> Result<io::Result<std::proces
     Ok(command.spawn())
 }
 
-fn job_command(orders: &Orders, proxy_port: u16) -> Result<Command> {
-    let (program, arguments) = orders.argv.split_first().context("the command is empty")?;
-    let mut command = match orders.backend {
-        Backend::Seatbelt => {
-            let mut command = seatbelt::command(&orders.files, orders.keychain);
-            command.arg(program);
-            command
-        }
-        _ => Command::new(program),
-    };
-    command.args(arguments).env("NODE_USE_ENV_PROXY", "1");
+fn job_command(orders: &Orders, stdin: Option<File>, proxy_port: u16) -> Result<Command> {
+    let wrapper = (orders.backend == Backend::Seatbelt)
+        .then(|| seatbelt::command(&orders.files, orders.keychain));
+    let mut command = orders.program.command(wrapper, stdin)?;
+    command.env("NODE_USE_ENV_PROXY", "1");
     for name in PROXY_VARIABLES {
         command.env(name, format!("http://127.0.0.1:{proxy_port}"));
     }
@@ -143,7 +134,7 @@ fn job_command(orders: &Orders, proxy_port: u16) -> Result<Command> {
     }
     // Java reads none of those.
     for name in ["GRADLE_OPTS", "MAVEN_OPTS"] {
-        let mut options = env::var_os(name).unwrap_or_default();
+        let mut options = orders.program.variable(name).unwrap_or_default().to_owned();
         for scheme in ["http", "https"] {
             options.push(format!(
                 " -D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}"

@@ -11,6 +11,7 @@ mod walls;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -108,6 +109,16 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
         anyhow::Ok(())
     })()
     .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes `path` an empty folder. One that is there stays, as do the mounts of it.
+fn empty(path: &Path) -> Result<()> {
+    if !path.symlink_metadata().is_ok_and(|file| file.is_dir()) {
+        remove(path)?;
+        return Ok(fs::create_dir_all(path)?);
+    }
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+    fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
 }
 
 /// Removes whatever is at `path`, if anything.

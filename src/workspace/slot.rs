@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::view::View;
-use super::{Source, lock_file, remove, write_atomically};
+use super::{Source, empty, lock_file, remove, write_atomically};
 use crate::git::{Oid, Repo, text_fields};
 use crate::process::Env;
+use crate::sandbox::{Machine, PrivateHome, RunFolder};
 use crate::{project, text};
 
 /// How long the processes of a killed run may take to die.
@@ -24,7 +26,8 @@ pub struct Slot<'a> {
     pub(super) state: State,
     /// The tree that it was last switched to.
     tree: Option<Oid>,
-    pub(super) home: Option<crate::sandbox::PrivateHome>,
+    pub(super) home: Option<PrivateHome>,
+    socket_folder: OnceLock<RunFolder>,
     _claim: File,
 }
 
@@ -62,6 +65,7 @@ impl<'a> Slot<'a> {
             dir,
             tree: None,
             home: None,
+            socket_folder: OnceLock::new(),
             _claim: claim,
         }))
     }
@@ -110,6 +114,15 @@ impl<'a> Slot<'a> {
         self.dir.join("scratch")
     }
 
+    /// A folder with a path short enough for sockets.
+    pub fn socket_folder(&self) -> Result<&RunFolder> {
+        if let Some(folder) = self.socket_folder.get() {
+            return Ok(folder);
+        }
+        let folder = RunFolder::create(&Machine::current()?)?;
+        Ok(self.socket_folder.get_or_init(|| folder))
+    }
+
     /// Fills the slot with `tree`. If that fails, the slot is built anew.
     pub fn switch(&mut self, tree: &Oid) -> Result<()> {
         self.tree = Some(tree.clone());
@@ -125,7 +138,7 @@ impl<'a> Slot<'a> {
         if !self.view.is_whole() {
             self.wipe()?;
         }
-        remove(&self.scratch())?;
+        empty(&self.scratch())?;
         fs::create_dir_all(self.scratch().join("bin"))?;
         std::os::unix::fs::symlink(
             crate::process::own_program()?.canonicalize()?,

@@ -51,7 +51,7 @@ impl Walls {
         let Some(real) = std::env::home_dir().filter(|_| self.sandbox.backend().is_some()) else {
             return Ok(None);
         };
-        super::remove(&path)?;
+        super::empty(&path)?;
         Ok(Some(PrivateHome::create(&real, path)?))
     }
 

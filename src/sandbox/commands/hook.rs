@@ -13,8 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::process::{Pause, own_program};
-use crate::sandbox::Machine;
-use crate::sandbox::cell::RunFolder;
+use crate::sandbox::RunFolder;
 use crate::text;
 
 const FLAG: &str = "--judge-a-command";
@@ -90,14 +89,14 @@ pub struct HookServer {
     pub hook: Hook,
     pub socket: PathBuf,
     listener: UnixListener,
-    _folder: RunFolder,
 }
 
 impl HookServer {
     /// `patience` is the longest that an answer may take.
-    pub fn open(patience: Duration) -> Result<HookServer> {
-        let folder = RunFolder::create(&Machine::current()?)?;
+    pub fn open(folder: &RunFolder, patience: Duration) -> Result<HookServer> {
         let socket = folder.path().join("hook");
+        // The last agent's.
+        let _ = std::fs::remove_file(&socket);
         let listener = UnixListener::bind(&socket).context("cannot listen for the hook")?;
         let [program, address] = [&own_program()?.canonicalize()?, &socket]
             .map(|path| text::quoted(&path.to_string_lossy()));
@@ -113,7 +112,6 @@ impl HookServer {
             },
             socket,
             listener,
-            _folder: folder,
         })
     }
 

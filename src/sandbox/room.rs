@@ -1,0 +1,147 @@
+//! An empty sandbox whose warden waits for one job.
+//!
+//! Building one takes longer than all else that Ralph does for a job. So once two jobs have needed
+//! the same, the next is built ahead of its job. None is ever used twice.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::bubblewrap::Mounts;
+use super::warden;
+use crate::process::{Env, Guarded, Program, lifeline};
+
+/// How many layouts are remembered, each with at most one room.
+const MOST_LAYOUTS: usize = 32;
+/// For the warden to take its orders.
+const START_LIMIT: Duration = Duration::from_secs(30);
+
+/// All that a room is built from.
+#[derive(Clone, PartialEq)]
+pub struct Layout {
+    /// Where the room's own folder goes.
+    pub parent: PathBuf,
+    pub warden: PathBuf,
+    pub env: Env,
+    /// `None` for a back end that the warden sets up by itself.
+    pub mounts: Option<Mounts>,
+}
+
+pub struct Room {
+    pub guard: Guarded,
+    pub warden: UnixStream,
+    pub folder: Folder,
+}
+
+/// A job's own folder.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.path().join("t")
+    }
+
+    /// For the stand-in of an engine's own folder.
+    pub fn engine_home(&self) -> PathBuf {
+        self.path().join("home")
+    }
+
+    pub fn proxy(&self) -> PathBuf {
+        self.path().join("proxy")
+    }
+
+    pub fn writable(&self) -> [PathBuf; 2] {
+        [self.temp(), self.engine_home()]
+    }
+}
+
+impl Room {
+    /// Returns while the sandbox is still being built. A failure in that shows in the job's log.
+    fn build(layout: &Layout, guard: Option<Guarded>) -> Result<Room> {
+        let mut guard = guard.map_or_else(Guarded::new, Ok)?;
+        let folder = Folder(TempDir::with_prefix_in("", &layout.parent)?);
+        folder.writable().iter().try_for_each(fs::create_dir)?;
+        let mut argv = (layout.mounts.as_ref()).map_or_else(Vec::new, |it| it.command(&folder));
+        argv.extend([layout.warden.clone().into(), warden::FLAG.into()]);
+        let (warden, far_end) = UnixStream::pair()?;
+        warden.set_write_timeout(Some(START_LIMIT))?;
+        let program = Program::new(&argv, Path::new("/"), &layout.env, false)?;
+        guard.start(program, layout.mounts.is_some(), Some(far_end.as_fd()));
+        Ok(Room {
+            guard,
+            warden,
+            folder,
+        })
+    }
+
+    fn is_standing(&mut self) -> bool {
+        self.guard.is_alive()
+            && lifeline::readable(&[self.warden.as_fd()], Duration::ZERO)
+                .is_ok_and(|it| it == [false])
+    }
+}
+
+type Ahead = JoinHandle<Option<Room>>;
+
+/// The layouts of recent jobs, oldest first, and the rooms built ahead.
+#[derive(Default)]
+pub struct Rooms(Mutex<VecDeque<(Layout, Option<Ahead>)>>);
+
+impl Rooms {
+    pub fn take(&self, layout: &Layout) -> Result<Room> {
+        let ahead = (self.recent().iter_mut())
+            .find(|(known, _)| known == layout)
+            .and_then(|(_, ahead)| ahead.take());
+        let room = ahead.and_then(finished).take_if(Room::is_standing);
+        room.map_or_else(|| Room::build(layout, None), Ok)
+    }
+
+    /// Removes the folder of a job that has ended, and provides for the next one like it.
+    pub fn release(&self, layout: Layout, used: Folder, guard: Option<Guarded>) {
+        let mut recent = self.recent();
+        let place = recent.iter().position(|(known, _)| *known == layout);
+        let ahead = match place.and_then(|place| recent.remove(place)) {
+            Some((layout, None)) => (thread::Builder::new())
+                .spawn(move || {
+                    let room = Room::build(&layout, guard).ok();
+                    drop(used);
+                    room
+                })
+                .ok(),
+            known => known.and_then(|(_, ahead)| ahead),
+        };
+        recent.push_back((layout, ahead));
+        if recent.len() > MOST_LAYOUTS {
+            drop(recent.pop_front().and_then(|(_, ahead)| finished(ahead?)));
+        }
+    }
+
+    fn recent(&self) -> MutexGuard<'_, VecDeque<(Layout, Option<Ahead>)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn finished(ahead: Ahead) -> Option<Room> {
+    ahead.join().ok().flatten()
+}
+
+impl Drop for Rooms {
+    /// The rooms end side by side.
+    fn drop(&mut self) {
+        let recent = std::mem::take(&mut *self.recent()).into_iter();
+        let rooms: Vec<_> = recent.filter_map(|(_, ahead)| finished(ahead?)).collect();
+        rooms.iter().for_each(|room| room.guard.hang_up());
+    }
+}
