@@ -32,7 +32,7 @@ unpack() {
   mkdir -p "$tree/bin" "$share/ralph" "$share/bash-completion/completions" \
     "$share/zsh/site-functions" "$share/fish/vendor_completions.d"
   tar -xzof "$work/$archive" -C "$tree/bin" ralph
-  tar -xzof "$work/$archive" -C "$share/ralph" LICENSE
+  tar -xzof "$work/$archive" -C "$share/ralph" LICENSE THIRD-PARTY-NOTICES
   version=$("$tree/bin/ralph" --version) ||
     fail "the program does not run here" "on Linux it needs glibc 2.35; or build Ralph with cargo"
   "$tree/bin/ralph" man "$share/man/man1" >/dev/null

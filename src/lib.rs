@@ -2,6 +2,9 @@
 //!
 //! `docs/architecture.md` describes the modules and which may use which.
 
+// Tests also have the dev-dependencies, most of which only `tests/it` uses.
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod backlog;
 pub mod cli;
 pub mod codemap;

@@ -19,8 +19,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --release --locked
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: cargo build --release --locked
       - run: scripts/package target/release/ralph dist
       - name: Install the archive and run the demo
         run: |
