@@ -2,6 +2,7 @@
 
 mod backlog;
 mod dashboard;
+mod docs;
 mod engine;
 mod git;
 mod install;
