@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::WalkDir;
@@ -21,13 +22,15 @@ fn rows() -> BTreeMap<String, usize> {
     rows
 }
 
+static PATHS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"crate::([a-z_]+|\{[^;]*)").unwrap());
+static BELOW_THE_TOP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"::(\{[^{}]*\}|[[:word:]]+)").unwrap());
+
 /// The top-level modules that `code` names.
 fn used_by(code: &str) -> Vec<String> {
-    let paths = Regex::new(r"\bcrate::(\w+|\{[^;]*)").unwrap();
-    let below_the_top = Regex::new(r"::(\{[^{}]*\}|\w+)| as \w+").unwrap();
     let mut used = Vec::new();
-    for line in paths.captures_iter(code) {
-        let tops = below_the_top.replace_all(&line[1], "");
+    for line in PATHS.captures_iter(code) {
+        let tops = BELOW_THE_TOP.replace_all(&line[1], "");
         let names = tops.split(['{', '}', ',']).map(str::trim);
         used.extend(names.filter(|name| !name.is_empty()).map(Into::into));
     }
