@@ -97,11 +97,5 @@ pub fn judge(
     };
     result.evidence.screenshots = sighting.screenshots;
     result.evidence.warnings.extend(sighting.warnings);
-    Receipt {
-        name: NAME.into(),
-        command: String::new(),
-        grade,
-        detail: text::count(pages.len(), "page"),
-        log: None,
-    }
+    Receipt::without_run(NAME, grade, &text::count(pages.len(), "page"))
 }

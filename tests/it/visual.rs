@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use ralph::process::{Cancel, set_guard_program};
+use ralph::process::{Cancel, Cancelled, set_guard_program};
 use ralph::project::Site;
 use ralph::verify::visual::{Sighting, Visit, browser, new_problems, visit};
 use tempfile::TempDir;
@@ -282,8 +282,5 @@ fn a_broken_browser_and_a_cancellation_are_errors() {
     let cancel = project.cancel.clone();
     std::thread::spawn(move || listener.accept().map(|_request| cancel.cancel()));
     let error = project.visit(&["/"]).unwrap_err();
-    assert_eq!(
-        error.root_cause().to_string(),
-        "the visual check was cancelled"
-    );
+    assert!(error.is::<Cancelled>(), "{error:#}");
 }

@@ -224,7 +224,7 @@ mod tests {
         assert!(refusal().starts_with("another program is listening"));
 
         let first = Address::bound(listener.local_addr().unwrap(), "/".into());
-        assert_eq!(refusal(), "the visual check was cancelled");
+        assert_eq!(refusal(), "interrupted");
         drop(first);
         assert!(refusal().starts_with("another program is listening"));
     }

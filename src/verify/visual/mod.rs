@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::{Cancel, Env};
+use crate::process::{Cancel, Cancelled, Env};
 use crate::project::Site;
 use app::App;
 use chromium::Chromium;
@@ -195,7 +195,7 @@ fn drop_repeats<T: Clone + Eq + Hash>(items: &mut Vec<T>) {
 }
 
 fn check_cancel(cancel: &Cancel) -> Result<()> {
-    ensure!(!cancel.is_cancelled(), "the visual check was cancelled");
+    ensure!(!cancel.is_cancelled(), Cancelled);
     Ok(())
 }
 
