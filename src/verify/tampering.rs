@@ -266,14 +266,12 @@ impl Trial<'_, '_> {
     }
 
     fn edit_for(&self, restore: &Restore) -> Result<Edit> {
-        let repo = self.verifier.repo();
+        let (repo, base, path) = (self.verifier.repo(), &self.subject.parent, &restore.path);
         match &restore.content {
-            Some(content) => repo.file_edit(
-                &self.subject.parent,
-                &restore.path,
-                repo.write("blob", content)?,
-            ),
-            None => Ok((restore.path.clone(), None)),
+            // A link, a submodule and a very large file were read as empty, and go back as they were.
+            Some(content) if content.is_empty() => Ok((path.clone(), repo.node(base, path)?)),
+            Some(content) => repo.file_edit(base, path, repo.write("blob", content)?),
+            None => Ok((path.clone(), None)),
         }
     }
 }
