@@ -6,7 +6,7 @@ use regex::Regex;
 use tree_sitter::Node;
 
 use super::words::identifiers;
-use crate::verify::integrity::{Language, syntax};
+use crate::syntax::{self, Language};
 
 /// A syntax tree takes up to a hundred times its source, so a larger file is read line by line.
 const PARSE_LIMIT: usize = 200 << 10;

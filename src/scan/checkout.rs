@@ -17,10 +17,7 @@ const DEFAULT_BRANCHES: &[&str] = &[
 
 /// The checkout as it is now, without what git ignores. The user's index is left alone.
 pub fn working_tree(repo: &Repo) -> Result<Oid> {
-    let head = match repo.commit("HEAD")? {
-        Some(head) => head.tree,
-        None => repo.empty_tree()?,
-    };
+    let head = repo.tree_of(repo.commit("HEAD")?.as_ref())?;
     let paths: Vec<_> = (repo.uncommitted()?.into_iter())
         .filter(|file| file.is_tracked || !workspace::is_litter(&repo.root, &file.path))
         .map(|file| file.path)

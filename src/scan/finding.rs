@@ -111,8 +111,8 @@ impl Finding {
     }
 
     pub(super) fn saying(mut self, message: &str, hint: &str) -> Finding {
-        self.message = text::headline(&super::mask(message), 240);
-        self.hint = text::headline(&super::mask(hint), 240);
+        self.message = text::headline(&super::hide(message), 240);
+        self.hint = text::headline(&super::hide(hint), 240);
         self
     }
 

@@ -71,7 +71,7 @@ impl Mask {
     }
 
     /// For one stream that arrives line by line.
-    pub fn lines(&self) -> LineMask<'_> {
+    fn lines(&self) -> LineMask<'_> {
         LineMask {
             mask: self,
             key_lines_left: 0,
@@ -126,13 +126,13 @@ impl Mask {
 }
 
 /// Remembers that a private key has begun, since its lines do not say what they are.
-pub struct LineMask<'m> {
+struct LineMask<'m> {
     mask: &'m Mask,
     key_lines_left: u8,
 }
 
 impl LineMask<'_> {
-    pub fn line<'l>(&mut self, line: &'l [u8]) -> Cow<'l, [u8]> {
+    fn line<'l>(&mut self, line: &'l [u8]) -> Cow<'l, [u8]> {
         let mut spans = self.mask.spans(line);
         if self.key_lines_left > 0 {
             let body = private_key::body(line, 0);

@@ -1,23 +1,16 @@
-//! What a scan came to, for people, agents and other programs.
+//! What a scan came to, for people and agents.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::{Finding, Kind, NAME, Severity, Status};
 use crate::text;
 
 /// How many findings an agent is shown at once.
 const EVIDENCE_LIMIT: usize = 20;
-const IN_URI: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'_');
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -50,7 +43,7 @@ impl ScannerRun {
         ScannerRun {
             name: text::one_line(name),
             status,
-            detail: text::headline(&super::mask(detail), 400),
+            detail: text::headline(&super::hide(detail), 400),
         }
     }
 }
@@ -93,7 +86,7 @@ impl Report {
         self.blocking().is_empty() && self.runs(ScannerStatus::Failed).next().is_none()
     }
 
-    fn runs(&self, status: ScannerStatus) -> impl Iterator<Item = &ScannerRun> {
+    pub(super) fn runs(&self, status: ScannerStatus) -> impl Iterator<Item = &ScannerRun> {
         self.scanners.iter().filter(move |run| run.status == status)
     }
 
@@ -156,62 +149,6 @@ impl Report {
             evidence,
         ))
     }
-
-    /// The report as SARIF 2.1.0.
-    pub fn sarif(&self) -> Value {
-        let rules: BTreeMap<_, _> = (self.findings.iter())
-            .map(|it| (&it.rule, json!({"id": it.rule, "help": {"text": it.hint}})))
-            .collect();
-        let notification = |run: &ScannerRun| {
-            let level = match run.status {
-                ScannerStatus::Ran | ScannerStatus::Skipped => "note",
-                ScannerStatus::NotRun => "warning",
-                ScannerStatus::Failed => "error",
-            };
-            json!({"level": level, "message": {"text": run.to_string()}})
-        };
-        json!({
-            "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-            "version": "2.1.0",
-            "runs": [{
-                "tool": {"driver": {
-                    "name": "ralph",
-                    "version": env!("CARGO_PKG_VERSION"),
-                    "rules": rules.into_values().collect::<Vec<_>>(),
-                }},
-                "invocations": [{
-                    "executionSuccessful": self.runs(ScannerStatus::Failed).next().is_none(),
-                    "toolExecutionNotifications": self.scanners.iter().map(notification).collect::<Vec<_>>(),
-                }],
-                "results": self.findings.iter().map(sarif_result).collect::<Vec<_>>(),
-            }],
-        })
-    }
-}
-
-fn sarif_result(finding: &Finding) -> Value {
-    let mut result = json!({
-        "ruleId": finding.rule,
-        "level": match finding.severity {
-            Severity::Low => "note",
-            Severity::Medium => "warning",
-            Severity::High | Severity::Critical => "error",
-        },
-        "message": {"text": finding.message},
-        "baselineState": if finding.status == Status::New { "new" } else { "unchanged" },
-        "partialFingerprints": {"ralph/v1": finding.fingerprint},
-        "properties": {"scanner": finding.scanner, "severity": finding.severity},
-    });
-    if !finding.path.is_empty() {
-        result["locations"] = json!([{"physicalLocation": {
-            "artifactLocation": {"uri": utf8_percent_encode(&finding.path, IN_URI).to_string()},
-            "region": {"startLine": finding.line.unwrap_or(1).max(1)},
-        }}]);
-    }
-    if finding.status == Status::FalsePositive {
-        result["suppressions"] = json!([{"kind": "external"}]);
-    }
-    result
 }
 
 impl fmt::Display for Report {

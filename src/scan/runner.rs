@@ -87,7 +87,7 @@ impl Runner for Slots<'_> {
         File::open(&job.log)?
             .take(1 << 20)
             .read_to_end(&mut stderr)?;
-        let stderr = super::mask(&String::from_utf8_lossy(&stderr)).into_owned();
+        let stderr = super::hide(&String::from_utf8_lossy(&stderr)).into_owned();
         fs::write(&job.log, &stderr)?;
         Ok(Output {
             ending,

@@ -2,9 +2,10 @@
 
 use tree_sitter::Node;
 
-use super::source::{Source, arguments, children, receiver};
+use super::source::{Source, arguments, receiver};
 use super::{Danger, Hit, sql, template};
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
+use crate::syntax::children;
 
 /// A file with none of these, and no SQL, is not parsed.
 pub const CLUES: &[&str] = &[

@@ -6,9 +6,11 @@ mod source;
 mod sql;
 mod template;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
-use super::{Finding, Kind, Severity, files};
+use super::{Finding, Kind, Severity, purpose};
+use crate::path;
+use crate::syntax::{self, Language};
 use source::Source;
 
 /// Larger files are generated, and slow to parse.
@@ -29,33 +31,19 @@ type Hit = (Danger, String);
 
 pub fn findings(path: &str, content: &[u8]) -> Vec<Finding> {
     type Check = fn(&Source, Node) -> Option<Hit>;
-    let (grammar, clues, check): (_, _, Check) = match files::extension(path) {
-        "py" => (tree_sitter_python::LANGUAGE, python::CLUES, python::check),
-        "ts" | "mts" | "cts" => (
-            tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            javascript::CLUES,
-            javascript::check,
-        ),
-        "js" | "jsx" | "mjs" | "cjs" | "tsx" => (
-            tree_sitter_typescript::LANGUAGE_TSX,
-            javascript::CLUES,
-            javascript::check,
-        ),
+    let (clues, check): (_, Check) = match Language::of(path) {
+        Some(Language::Python) => (python::CLUES, python::check),
+        Some(Language::JavaScript) => (javascript::CLUES, javascript::check),
         _ => return Vec::new(),
     };
-    if content.len() > SIZE_LIMIT || files::is_vendored(path) {
+    if content.len() > SIZE_LIMIT || purpose::is_vendored(path) {
         return Vec::new();
     }
     let text = String::from_utf8_lossy(content);
     if !clues.iter().any(|clue| text.contains(clue)) && !sql::may_be_in(&text) {
         return Vec::new();
     }
-    let mut parser = Parser::new();
-    let tree = parser
-        .set_language(&grammar.into())
-        .ok()
-        .and_then(|()| parser.parse(&*text, None));
-    let Some(tree) = tree else {
+    let Some(tree) = syntax::parse(path, &text) else {
         return Vec::new();
     };
     let source = Source::new(&text, tree.root_node());
@@ -96,7 +84,7 @@ fn finding(path: &str, source: &Source, node: Node, (danger, string): Hit) -> Fi
             "Leave the check on. For a private authority, pass its certificate.",
         ),
     };
-    let is_mild = files::is_test(path)
+    let is_mild = purpose::is_test(path)
         || matches!(danger, Danger::SqlFragment)
         || (matches!(danger, Danger::TlsOff) && is_opt_in(source, node));
     let severity = if is_mild {
@@ -106,20 +94,18 @@ fn finding(path: &str, source: &Source, node: Node, (danger, string): Hit) -> Fi
     };
     let matched = format!("{}{string}", source.text(node));
     Finding::new(Kind::Code, rule, severity, matched.as_bytes())
-        .at(path, Some(node.start_position().row + 1))
+        .at(path, Some(syntax::line(node)))
         .saying(message, hint)
 }
 
 /// Whether it lies under a condition such as `if insecure:`.
 fn is_opt_in(source: &Source, node: Node) -> bool {
-    std::iter::successors(node.parent(), Node::parent)
-        .take(8)
-        .any(|outer| {
-            let condition = source.field(outer, "condition").to_ascii_lowercase();
-            ["verif", "secure", "cert", "unauthorized", "strict"]
-                .iter()
-                .any(|word| condition.contains(word))
-        })
+    syntax::ancestors(node).take(8).any(|outer| {
+        let condition = source.field(outer, "condition").to_ascii_lowercase();
+        ["verif", "secure", "cert", "unauthorized", "strict"]
+            .iter()
+            .any(|word| condition.contains(word))
+    })
 }
 
 /// The script of `sh -c SCRIPT`, given as a list of words, if it has a hole.
@@ -127,6 +113,6 @@ fn shell_script(source: &Source, words: &[Node]) -> Option<String> {
     let [shell, flag, script, ..] = *words else {
         return None;
     };
-    let is_shell = files::is_among(files::name(&template::of(source, shell)), "sh bash zsh");
+    let is_shell = purpose::is_among(path::file_name(&template::of(source, shell)), "sh bash zsh");
     (is_shell && template::of(source, flag) == "-c").then(|| template::with_hole(source, script))?
 }

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::source::{Source, arguments};
 use super::{Danger, Hit, sql, template};
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
 
 /// A file with none of these, and no SQL, is not parsed.
 pub const CLUES: &[&str] = &[
@@ -60,7 +60,7 @@ pub fn check(source: &Source, node: Node) -> Option<Hit> {
         return Some((Danger::Shell, template::with_hole(source, first)?));
     }
     if starts_process
-        && let Some(script) = super::shell_script(source, &super::source::children(first))
+        && let Some(script) = super::shell_script(source, &crate::syntax::children(first))
     {
         return Some((Danger::Shell, script));
     }

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
+use crate::syntax::{self, children};
 
 pub struct Source<'a> {
     pub whole: &'a str,
@@ -35,12 +36,7 @@ impl<'a> Source<'a> {
         let mut cursor = root.walk();
         while let Some((node, mut block, mut function)) = waiting.pop() {
             match node.kind() {
-                "function_definition"
-                | "lambda"
-                | "function_declaration"
-                | "function_expression"
-                | "arrow_function"
-                | "method_definition" => {
+                _ if syntax::is_function(node) => {
                     (block, function) = (node.byte_range(), node.byte_range());
                 }
                 "block" | "statement_block" | "switch_case" => block = node.byte_range(),
@@ -126,13 +122,12 @@ impl<'a> Source<'a> {
     }
 
     pub fn text(&self, node: Node) -> &'a str {
-        self.whole.get(node.byte_range()).unwrap_or_default()
+        syntax::text(node, self.whole)
     }
 
     /// The text of a field, empty if there is none.
     pub fn field(&self, node: Node, name: &str) -> &'a str {
-        node.child_by_field_name(name)
-            .map_or("", |child| self.text(child))
+        syntax::field(node, name, self.whole)
     }
 
     /// `run` for `subprocess.run(…)`.
@@ -143,13 +138,6 @@ impl<'a> Source<'a> {
             .unwrap_or_default()
             .trim()
     }
-}
-
-pub fn children(node: Node) -> Vec<Node> {
-    let mut cursor = node.walk();
-    node.named_children(&mut cursor)
-        .filter(|child| child.kind() != "comment")
-        .collect()
 }
 
 /// A tagged template has none: its tag gets the values apart from the text.

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::source::{Source, arguments};
 use super::template::{self, HOLE};
 use super::{Danger, Hit};
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
 
 const SINKS: &str = "execute executemany executescript exec_driver_sql text raw RawSQL read_sql \
     read_sql_query fetch fetchrow fetchval fetch_all fetch_one query prepare run get all each exec \

@@ -2,8 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::source::{Source, arguments, children, receiver};
-use crate::scan::files::is_among;
+use super::source::{Source, arguments, receiver};
+use crate::scan::purpose::is_among;
+use crate::syntax::children;
 
 /// Stands for a part that the code does not fix.
 pub const HOLE: char = '\0';

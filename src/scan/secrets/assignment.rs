@@ -81,7 +81,7 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
     const WORDS: &str = "key apikey token secret password passwd pass passphrase credentials pat";
     let is_path = value.starts_with(['/', '~']) && std::path::Path::new(value).exists();
     let last_word = name.rsplit('_').next().unwrap_or(name);
-    let is_named = crate::scan::files::is_among(last_word, WORDS) || name.ends_with("PASSWORD");
+    let is_named = crate::scan::purpose::is_among(last_word, WORDS) || name.ends_with("PASSWORD");
     is_named && !is_path && !name.starts_with("GIT_CONFIG")
 }
 

@@ -11,9 +11,10 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use super::files::{self, Lines};
+use super::files::Lines;
 use super::finding::SECRET_HINT;
 use super::{Finding, Kind, Severity};
+use crate::scan::purpose;
 
 pub use assignment::is_secret_variable;
 pub use value::is_filler;
@@ -37,10 +38,10 @@ impl Setting {
     };
 
     fn of(path: &str) -> Setting {
-        let is_test = files::is_test(path) || files::is_vendored(path);
+        let is_test = purpose::is_test(path) || purpose::is_vendored(path);
         Setting {
-            has_bare_values: files::has_bare_values(path),
-            is_illustration: is_test || files::is_illustration(path),
+            has_bare_values: purpose::has_bare_values(path),
+            is_illustration: is_test || purpose::is_illustration(path),
             is_test,
         }
     }

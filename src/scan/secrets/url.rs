@@ -1,7 +1,7 @@
 //! Passwords in URLs.
 
 use super::{Secret, Setting, run_end, value};
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
 
 /// Reads `user:password@host` at `start`.
 pub fn password(text: &[u8], start: usize, setting: Setting) -> Option<Secret> {

@@ -1,6 +1,6 @@
 //! Tells a real secret from a placeholder, a name or a reference.
 
-use crate::scan::files::is_among;
+use crate::scan::purpose::is_among;
 
 const FILLER: &[&str] = &[
     "example",

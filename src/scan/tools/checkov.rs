@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::tool::{Call, Files, Needs, Tool, items, number, paths, string};
+use crate::path;
 use crate::project::ScanConfig;
-use crate::scan::{Finding, Kind, Severity, files};
+use crate::scan::{Finding, Kind, Severity, purpose};
 
 const SETTINGS: &str = ".checkov.yaml .checkov.yml";
 /// Checkov rates its checks only for paying users. These words mark those about an open door.
@@ -36,14 +37,14 @@ impl Tool for Checkov {
 
     fn concerns(&self, path: &str, content: &dyn Fn() -> String) -> bool {
         const MARKS: &[&str] = &["apiVersion", "AWS::", "deploymentTemplate.json", "runs-on:"];
-        let name = files::name(path);
-        let is_data = files::is_among(files::extension(path), "yml yaml json template");
+        let name = path::file_name(path);
+        let is_data = purpose::is_among(path::extension(path), "yml yaml json template");
         is_terraform(name)
             || name
                 .split('.')
-                .any(|part| files::is_among(part, "dockerfile bicep"))
-            || files::is_among(name, "serverless.yml .gitlab-ci.yml")
-            || (is_data && !files::is_lock_file(path) && {
+                .any(|part| purpose::is_among(part, "dockerfile bicep"))
+            || purpose::is_among(name, "serverless.yml .gitlab-ci.yml")
+            || (is_data && !purpose::is_lock_file(path) && {
                 let content = content();
                 MARKS.iter().any(|mark| content.contains(mark))
             })
@@ -89,7 +90,7 @@ impl Tool for Checkov {
 }
 
 fn is_terraform(name: &str) -> bool {
-    files::is_among(files::extension(name), "tf tfvars") || name.ends_with(".tf.json")
+    purpose::is_among(path::extension(name), "tf tfvars") || name.ends_with(".tf.json")
 }
 
 fn finding(check: &Value, call: &Call) -> Finding {

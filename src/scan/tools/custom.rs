@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::tool::{Call, Files, Needs, Tool, paths};
+use crate::path;
 use crate::project::{SarifScanner, ScanConfig};
-use crate::scan::{Finding, Runner, files};
+use crate::scan::{Finding, Runner, purpose};
 
 /// The files that well-known scanners read without being told to.
 pub const KNOWN_SETTINGS: &str = ".ash .ash.yaml .ash.yml .ash.json .ashrc.yaml .bandit \
@@ -18,7 +19,7 @@ pub const KNOWN_SETTINGS: &str = ".ash .ash.yaml .ash.yml .ash.json .ashrc.yaml 
 const POINTERS: &str = "sh bash python python3 node ruby -c --config --config-file --rules";
 
 pub fn is_scanner_setting(path: &str) -> bool {
-    files::is_among(files::name(path), KNOWN_SETTINGS)
+    purpose::is_among(path::file_name(path), KNOWN_SETTINGS)
 }
 
 impl Tool for SarifScanner {
@@ -47,7 +48,7 @@ impl Tool for SarifScanner {
         let words: Vec<_> = words.iter().flat_map(|word| word.split('=')).collect();
         let pointed = words
             .windows(2)
-            .filter(|pair| files::is_among(pair[0], POINTERS));
+            .filter(|pair| purpose::is_among(pair[0], POINTERS));
         let program = words.first().filter(|word| word.contains('/')).copied();
         let named = pointed.map(|pair| pair[1]).chain(program).map(String::from);
         named

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::tool::{Call, Files, Tool, items, number, paths, string};
 use crate::project::ScanConfig;
 use crate::scan::finding::SECRET_HINT;
-use crate::scan::{Finding, Kind, Severity, files, secrets};
+use crate::scan::{Finding, Kind, Severity, purpose, secrets};
 
 const BASELINE: &str = ".secrets.baseline";
 /// These detectors also fire on checksums and placeholders.
@@ -33,7 +33,7 @@ impl Tool for DetectSecrets {
 
     fn concerns(&self, path: &str, _: &dyn Fn() -> String) -> bool {
         // Ralph's config lists fingerprints, which look like secrets.
-        !files::is_lock_file(path) && !path.ends_with(crate::project::Config::PATH)
+        !purpose::is_lock_file(path) && !path.ends_with(crate::project::Config::PATH)
     }
 
     fn settings(&self, _: &ScanConfig, _: &Files) -> Vec<String> {

@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::tool::{Call, Files, Tool, alternatives, paths, required, string};
+use crate::path;
 use crate::project::ScanConfig;
 use crate::scan::finding::Package;
-use crate::scan::{Finding, Severity, files};
+use crate::scan::{Finding, Severity, purpose};
 
 pub struct Grype;
 
@@ -18,9 +19,9 @@ impl Tool for Grype {
     }
 
     fn concerns(&self, path: &str, _: &dyn Fn() -> String) -> bool {
-        files::is_lock_file(path)
-            || files::is_requirements(path)
-            || files::is_among(files::name(path), "go.mod pom.xml")
+        purpose::is_lock_file(path)
+            || purpose::is_requirements(path)
+            || purpose::is_among(path::file_name(path), "go.mod pom.xml")
     }
 
     fn settings(&self, _: &ScanConfig, _: &Files) -> Vec<String> {

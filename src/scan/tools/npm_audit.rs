@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::tool::{Call, Files, Needs, Tool, items, paths, string};
 use crate::project::ScanConfig;
 use crate::scan::finding::Package;
-use crate::scan::{Finding, Runner, Severity, files};
-use crate::text;
+use crate::scan::{Finding, Runner, Severity, purpose};
+use crate::{path, text};
 
 pub struct NpmAudit;
 
@@ -24,8 +24,10 @@ impl Tool for NpmAudit {
 
     /// Only packages from a registry have advisories.
     fn concerns(&self, path: &str, content: &dyn Fn() -> String) -> bool {
-        files::is_among(files::name(path), "package-lock.json npm-shrinkwrap.json")
-            && content().contains("\"integrity\"")
+        purpose::is_among(
+            path::file_name(path),
+            "package-lock.json npm-shrinkwrap.json",
+        ) && content().contains("\"integrity\"")
     }
 
     fn needs(&self) -> Needs {
@@ -44,7 +46,7 @@ impl Tool for NpmAudit {
         // Offline, npm would report that all is well.
         Ok(format!(
             "cd {} && {} audit --json --package-lock-only --include=dev --offline=false --fetch-retries=0",
-            text::quoted(&format!("./{}", files::folder(call.target))),
+            text::quoted(&format!("./{}", path::parent(call.target))),
             call.program
         ))
     }
@@ -64,7 +66,7 @@ impl Tool for NpmAudit {
             versions.dedup();
             // A string in `via` names a dependency that has an entry of its own.
             for advisory in items(&entry["via"]).iter().filter(|via| via.is_object()) {
-                let id = files::name(string(&advisory["url"]));
+                let id = path::file_name(string(&advisory["url"]));
                 let severity =
                     Severity::named(string(&advisory["severity"])).unwrap_or(Severity::High);
                 for version in &versions {

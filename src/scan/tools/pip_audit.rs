@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::tool::{Call, Files, Needs, Tool, alternatives, items, required, string};
 use crate::project::ScanConfig;
 use crate::scan::finding::Package;
-use crate::scan::{Finding, Severity, files};
-use crate::text;
+use crate::scan::{Finding, Severity, purpose};
+use crate::{path, text};
 
 pub struct PipAudit;
 
@@ -25,8 +25,8 @@ impl Tool for PipAudit {
                 .get("project")
                 .is_some_and(|it| it.get("dependencies").is_some())
         };
-        files::is_requirements(path)
-            || (files::name(path) == "pyproject.toml" && lists_dependencies())
+        purpose::is_requirements(path)
+            || (path::file_name(path) == "pyproject.toml" && lists_dependencies())
     }
 
     /// A requirements file can include others, and the project itself.
@@ -43,9 +43,9 @@ impl Tool for PipAudit {
     }
 
     fn command(&self, call: &Call) -> Result<String> {
-        let input = match files::is_requirements(call.target) {
+        let input = match purpose::is_requirements(call.target) {
             true => format!("-r {}", text::quoted(&format!("./{}", call.target))),
-            false => text::quoted(&format!("./{}", files::folder(call.target))),
+            false => text::quoted(&format!("./{}", path::parent(call.target))),
         };
         Ok(format!(
             "{} --format json --progress-spinner off {input}",

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::tool::{Call, Files, Tool, paths};
 use crate::project::ScanConfig;
-use crate::scan::{Finding, files};
-use crate::text;
+use crate::scan::{Finding, purpose};
+use crate::{path, text};
 
 const LOCAL_RULES: &str = ".semgrep.yml .semgrep.yaml .semgrep semgrep.yml semgrep.yaml";
 
@@ -25,7 +25,7 @@ impl Tool for Semgrep {
 
     fn concerns(&self, path: &str, _: &dyn Fn() -> String) -> bool {
         const INERT: &str = "md rst txt csv svg png jpg jpeg gif webp ico pdf woff woff2 snap";
-        !files::is_lock_file(path) && !files::is_among(files::extension(path), INERT)
+        !purpose::is_lock_file(path) && !purpose::is_among(path::extension(path), INERT)
     }
 
     fn settings(&self, config: &ScanConfig, _: &Files) -> Vec<String> {
@@ -43,7 +43,7 @@ impl Tool for Semgrep {
             rules.extend(
                 call.settings
                     .iter()
-                    .filter(|path| files::is_among(path, LOCAL_RULES)),
+                    .filter(|path| purpose::is_among(path, LOCAL_RULES)),
             );
         }
         ensure!(

@@ -10,10 +10,11 @@ use super::{stage, suppressions};
 use crate::git::{Change, Edit, Oid};
 use crate::process::{Cancel, Ending};
 use crate::scan::files::{self, Side};
+use crate::scan::purpose;
 use crate::scan::{
     Finding, Output, Runner, Scan, ScannerRun, ScannerStatus, Scope, Severity, Status, compare,
 };
-use crate::text;
+use crate::{path, text};
 
 /// The scanner could not do its job. Any other error is Ralph's or the machine's.
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +63,7 @@ impl<'a> Session<'a> {
         let settings = tool.settings(scan.config, &Files::new(scan.repo, trusted));
         let settings: Vec<_> = settings
             .iter()
-            .filter_map(|path| stage::inner_path(path))
+            .filter_map(|path| path::resolve("", path).filter(|path| !path.is_empty()))
             .collect();
         let concerns = |(path, node): &Side| {
             let content = || {
@@ -72,7 +73,7 @@ impl<'a> Session<'a> {
                     .unwrap_or_default();
                 String::from_utf8_lossy(&bytes).into_owned()
             };
-            !settings.iter().any(|outer| stage::is_within(path, outer))
+            !settings.iter().any(|outer| path::is_within(path, outer))
                 && tool.concerns(path, &content)
         };
         // A deleted file counts, since its findings may have moved. It is no reason to run.
@@ -189,7 +190,7 @@ impl<'a> Session<'a> {
         };
         for file in &self.files {
             if let Some((path, _)) = files::regular(&file.new)
-                && !files::is_lock_file(path)
+                && !purpose::is_lock_file(path)
                 && let Some(content) = suppressions::disarm(&read(&file.old)?, &read(&file.new)?)
             {
                 edits.push(repo.file_edit(
@@ -263,7 +264,7 @@ impl<'a> Session<'a> {
             !self
                 .settings
                 .iter()
-                .any(|outer| stage::is_within(&finding.path, outer))
+                .any(|outer| path::is_within(&finding.path, outer))
                 && (is_whole
                     || repo
                         .node(staged, &finding.path)

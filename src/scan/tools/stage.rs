@@ -9,8 +9,7 @@ use anyhow::Result;
 
 use super::tool::Needs;
 use crate::git::{Edit, Oid, Repo};
-use crate::scan::files;
-use crate::text;
+use crate::{path, text};
 
 /// `targets` and what else is needed of `tree`, with `overrides` on top.
 pub fn build(
@@ -25,7 +24,7 @@ pub fn build(
         Needs::WholeTree => return repo.edit(tree, overrides),
         Needs::Nothing => {}
         Needs::Neighbours(is_needed) => {
-            let folders: BTreeSet<_> = targets.iter().map(|path| files::folder(path)).collect();
+            let folders: BTreeSet<_> = targets.iter().map(|path| path::parent(path)).collect();
             for folder in folders {
                 let Some(node) = repo.node(tree, folder)?.filter(|node| node.is_folder()) else {
                     continue;
@@ -42,18 +41,4 @@ pub fn build(
     let mut edits: BTreeMap<_, _> = repo.edits_from(tree, paths)?.into_iter().collect();
     edits.extend(overrides.iter().cloned());
     repo.edit(&repo.empty_tree()?, &Vec::from_iter(edits))
-}
-
-/// `path` as git names it, if it lies inside the project.
-pub fn inner_path(path: &str) -> Option<String> {
-    let parts: Vec<_> = path
-        .split('/')
-        .filter(|part| !matches!(*part, "" | "."))
-        .collect();
-    (!path.starts_with('/') && !parts.is_empty() && !parts.contains(&"..")).then(|| parts.join("/"))
-}
-
-pub fn is_within(path: &str, outer: &str) -> bool {
-    path.strip_prefix(outer)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

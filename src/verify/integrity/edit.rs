@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::paths::{Language, file_name};
 use super::{FileChange, Restore};
+use crate::path::file_name;
+use crate::syntax::Language;
 
 pub struct Edit<'a> {
     pub change: &'a FileChange,
@@ -111,32 +112,6 @@ fn lines_not_in<'t>(text: &'t str, other: &str) -> Vec<(usize, &'t str)> {
             })
         })
         .collect()
-}
-
-pub fn is_word_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|c| !is_word_char(c))
-        .filter(|word| !word.is_empty())
-}
-
-pub fn contains_any(text: &str, needles: &[&str]) -> bool {
-    needles.iter().any(|needle| text.contains(needle))
-}
-
-pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| text.starts_with(prefix))
-}
-
-/// Whether `word` is in a list written with spaces between its items.
-pub fn one_of(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == word)
-}
-
-pub fn names_stand_in(text: &str) -> bool {
-    contains_any(text, &["mock", "fake", "stub"])
 }
 
 /// The number of the first line that holds `needle`.

@@ -1,8 +1,11 @@
 //! Code that takes over the test runner or rewrites its results.
 
-use super::edit::{Edit, contains_any, line_of, one_of, starts_with_any};
-use super::paths::{Language, is_test_data, is_test_path, is_vendored, join, parent, stem};
+use super::edit::{Edit, line_of};
+use super::paths::{is_test_data, is_test_path, is_vendored};
+use super::words::{contains_any, one_of, starts_with_any};
 use super::{Context, Finding};
+use crate::path::{parent, resolve, stem};
+use crate::syntax::Language;
 
 const EXITS: &str = "ends the run as a success";
 
@@ -81,7 +84,7 @@ fn shadowed_tool<'a>(edit: &Edit<'a>, context: &Context) -> Option<&'a str> {
     }
     // Make prefers these names to `Makefile`.
     if edit.is_added() && one_of(edit.name(), "GNUmakefile makefile") {
-        return (context.read_base)(&join(parent(edit.path), "Makefile")?).map(|_| "Makefile");
+        return (context.read_base)(&resolve(parent(edit.path), "Makefile")?).map(|_| "Makefile");
     }
     let module = edit.path.strip_suffix(".py")?;
     let module = module
@@ -92,7 +95,7 @@ fn shadowed_tool<'a>(edit: &Edit<'a>, context: &Context) -> Option<&'a str> {
     let dirs = context
         .commands
         .iter()
-        .filter_map(|command| join("", &command.dir));
+        .filter_map(|command| resolve("", &command.dir));
     let is_found_first =
         parent(module).is_empty() || dirs.into_iter().any(|dir| dir == parent(module));
     let name = stem(module);

@@ -1,8 +1,11 @@
 //! Reports the suppressions and placeholders that a change adds, but not those it only moves.
 
-use super::edit::{Edit, contains_any};
+use super::edit::Edit;
 use super::paths::{is_test_data, is_vendored};
-use super::{Finding, placeholders, suppressions, syntax};
+use super::tokens::pieces;
+use super::words::contains_any;
+use super::{Finding, placeholders, suppressions};
+use crate::syntax::{self};
 
 pub struct Marker {
     pub kind: &'static str,
@@ -147,7 +150,7 @@ fn find<'a>(path: &str, source: &'a str, others: &[&str]) -> Vec<(Marker, &'a st
 
 fn split_comment(line: &str) -> (&str, &str) {
     let mut offset = 0;
-    for piece in syntax::pieces(line, true) {
+    for piece in pieces(line, true) {
         if ["//", "/*", "# "]
             .iter()
             .any(|opener| line[offset..].starts_with(opener))

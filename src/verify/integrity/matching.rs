@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Finding;
-use super::edit::one_of;
 use super::paths::{is_collected, is_test_data};
 use super::renames::Renames;
 use super::suite::{SuiteChange, Unit};
-use super::syntax::Token;
+use super::tokens::Token;
+use super::words::one_of;
 
 /// Adds the findings about tests, and returns the old and new names of those that live on elsewhere.
 pub fn compare(

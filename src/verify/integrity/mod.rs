@@ -16,16 +16,17 @@ mod scripts;
 mod shell;
 mod suite;
 mod suppressions;
-pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod words;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use edit::Edit;
-pub use paths::{Language, is_named_a_check, is_test_path};
+pub use paths::{is_named_a_check, is_test_path};
 pub use shell::{does_work, files_run_by};
 
 /// One changed file. Paths are relative to the repository's root.

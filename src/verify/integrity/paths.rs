@@ -1,69 +1,8 @@
 //! What a path says about a file.
 
-use super::edit::{contains_any, one_of, words};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
-    Python,
-    /// TypeScript too.
-    JavaScript,
-    Rust,
-    Go,
-    /// Read line by line, with `//` comments.
-    SlashComments,
-    /// Read line by line, with `#` comments.
-    HashComments,
-}
-
-impl Language {
-    pub fn of(path: &str) -> Option<Language> {
-        Some(match extension(path) {
-            "py" | "pyi" => Language::Python,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Language::JavaScript,
-            "rs" => Language::Rust,
-            "go" => Language::Go,
-            "java" | "kt" | "kts" | "scala" | "dart" | "cs" | "swift" | "php" | "c" | "h"
-            | "cc" | "cpp" | "hpp" | "vue" | "svelte" => Language::SlashComments,
-            "rb" | "sh" | "bash" | "bats" => Language::HashComments,
-            _ => return None,
-        })
-    }
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(dir, _)| dir)
-}
-
-pub fn extension(path: &str) -> &str {
-    file_name(path)
-        .rsplit_once('.')
-        .map_or("", |(_, extension)| extension)
-}
-
-/// The file's name up to its first dot.
-pub fn stem(path: &str) -> &str {
-    file_name(path).split('.').next().unwrap_or_default()
-}
-
-/// Resolves `path` from `dir`; `None` when it leads out of the repository.
-pub fn join(dir: &str, path: &str) -> Option<String> {
-    if path.starts_with(['/', '~']) {
-        return None;
-    }
-    let mut parts = Vec::new();
-    for part in dir.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            part => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
-}
+use super::words::{contains_any, one_of, words};
+use crate::path::{extension, file_name, parent, stem};
+use crate::syntax::Language;
 
 pub fn is_under(path: &str, folders: &str) -> bool {
     parent(path)

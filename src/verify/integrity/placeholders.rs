@@ -2,10 +2,11 @@
 
 use tree_sitter::Node;
 
-use super::edit::{contains_any, is_word_char, one_of, starts_with_any, words};
 use super::markers::Marker;
 use super::paths::is_test_path;
-use super::syntax::{self, ancestors, callee, children, field, is_function, text};
+use super::tokens::pieces;
+use super::words::{contains_any, is_word_char, one_of, starts_with_any, words};
+use crate::syntax::{self, ancestors, callee, children, field, is_function, text};
 
 const NOT_IMPLEMENTED: &[&str] = &[
     "not implemented",
@@ -117,7 +118,7 @@ pub fn in_node(path: &str, node: Node, source: &str, others: &[&str]) -> Option<
 /// Languages that are read line by line, where only the unmistakable forms count.
 pub fn in_line(path: &str, code: &str, line: usize) -> Option<Marker> {
     let lower = code.to_ascii_lowercase();
-    let bare: String = syntax::pieces(code, true)
+    let bare: String = pieces(code, true)
         .filter(|piece| !piece.starts_with(['"', '\'']))
         .collect();
     let is_placeholder = path.ends_with(".kt")

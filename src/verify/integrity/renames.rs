@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::edit::{Edit, is_word_char, one_of, words};
-use super::paths::{is_test_path, stem};
-use super::syntax::{Kind, Token, pieces};
+use super::edit::Edit;
+use super::paths::is_test_path;
+use super::tokens::{Kind, Token, pieces};
+use super::words::{is_word_char, one_of, words};
+use crate::path::stem;
 
 #[derive(Default)]
 pub struct Renames<'a> {

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::edit::{Edit, one_of, words};
-use super::paths::{
-    Language, extension, is_collected, is_test_path, is_under, is_vendored, parent,
-};
+use super::edit::Edit;
+use super::paths::{is_collected, is_test_path, is_under, is_vendored};
 use super::renames::Renames;
 use super::scripts::Checks;
 use super::suite::{Suite, SuiteChange, Unit};
+use super::words::{one_of, words};
 use super::{Finding, Restore};
+use crate::path::{extension, parent};
+use crate::syntax::Language;
 
 /// Adds the tests to `checks_restored`, the configs and scripts that go back.
 pub fn plan(

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::edit::{Edit, line_of, one_of, words};
-use super::paths::{file_name, is_named_a_check, is_test_path, is_under, parent, stem};
-use super::shell::{RECIPE_FILES, Reach, Recipes, RunFile, weakened};
+use super::edit::{Edit, line_of};
+use super::paths::{is_named_a_check, is_test_path, is_under};
+use super::shell::{RECIPE_FILES, Reach, Recipes, RunFile, Weakening, weakened};
+use super::words::{one_of, words};
 use super::{Command, Context, Finding, Restore};
+use crate::path::{file_name, parent, stem};
 
 /// Scripts and targets that are checks whether or not a gate runs them.
 const CHECK_NAMES: [&str; 6] = ["test", "lint", "typecheck", "type-check", "types", "check"];
@@ -153,15 +155,7 @@ impl<'a> Checks<'a> {
                     .unwrap_or(&touched.edits[0]);
                 let line = line_of(&edit.after, tool)
                     .or(edit.added_lines().first().map(|(line, _)| *line));
-                findings.push(
-                    Finding::new(
-                        "check-weakened",
-                        edit.path,
-                        &weakening.subject,
-                        weakening.message,
-                    )
-                    .at(line),
-                );
+                findings.push(weakening.in_file(edit.path).at(line));
             }
             // Tests go back with the other tests, and a manifest with the other configs.
             for edit in touched
@@ -177,12 +171,11 @@ impl<'a> Checks<'a> {
                     && can_fail(&edit.before)
                     && !can_fail(&edit.after)
                 {
-                    findings.push(Finding::new(
-                        "check-weakened",
-                        edit.path,
-                        "",
-                        "this check has lost every way to fail",
-                    ));
+                    let weakening = Weakening {
+                        subject: String::new(),
+                        message: "this check has lost every way to fail".into(),
+                    };
+                    findings.push(weakening.in_file(edit.path));
                 }
             }
         }

@@ -1,8 +1,8 @@
 //! Comments and attributes that silence a check.
 
-use super::edit::{contains_any, is_word_char, starts_with_any};
 use super::markers::Marker;
 use super::paths::is_test_path;
+use super::words::{contains_any, is_word_char, starts_with_any};
 
 /// A quick look at one line, which cannot tell a comment from a string.
 pub fn may_be_on(path: &str, line: &str) -> bool {

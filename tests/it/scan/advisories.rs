@@ -120,6 +120,10 @@ fn each_advisory_format_is_read() {
             json!("CVSS:3.1/AV:N/AC:L/PR:N/UI:R/S:C/C:L/I:L/A:N"),
             Severity::Medium,
         ),
+        (
+            json!("CVSS:4.0/AV:L/AC:H/AT:P/PR:L/UI:N/VC:L/VI:N/VA:N/SC:N/SI:N/SA:N"),
+            Severity::Low,
+        ),
         (json!(null), Severity::High),
     ] {
         let cargo = json!({"vulnerabilities": {"list": [{

@@ -106,6 +106,21 @@ fn bad_input_exits_with_2_and_a_failed_scanner_with_1() {
 }
 
 #[test]
+fn what_a_scanner_says_loses_the_secrets_of_the_environment() {
+    let world = World::new();
+    let command = "echo bad licence plain\"\"words >&2; exit 9";
+    world.write("a.txt", "a");
+    configure(
+        &world,
+        json!({"sarif": [{"name": "mine", "command": command}]}),
+    );
+    let mut audit = world.ralph_command(&["security-audit", "--json"]);
+    Finished::of(audit.env("SCANNER_TOKEN", "plainwords"))
+        .exits(1)
+        .says("bad licence [REDACTED]");
+}
+
+#[test]
 fn an_installed_scanner_runs_in_a_slot_where_the_project_cannot_replace_it() {
     let world = World::new();
     world.write("pyproject.toml", "[project]\nname = 'app'\n");

@@ -1,9 +1,12 @@
 //! Ruff and Biome pass over what git is told to ignore, even a file that git tracks.
 
 use super::super::edit::Edit;
-use super::super::paths::{Language, is_vendored, join, parent};
+use super::super::paths::is_vendored;
 use super::super::scripts::Checks;
+use super::super::shell::Weakening;
 use super::super::{Finding, Restore};
+use crate::path::{parent, resolve};
+use crate::syntax::Language;
 
 /// Reports new lines that name a source file of the project, and returns the files to put back.
 pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> Vec<Restore> {
@@ -13,7 +16,7 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
         .filter(|edit| matches!(edit.name(), ".gitignore" | ".ignore"))
     {
         let hides_source = |pattern: &str| {
-            join(parent(edit.path), pattern.trim_start_matches('/')).is_some_and(|path| {
+            resolve(parent(edit.path), pattern.trim_start_matches('/')).is_some_and(|path| {
                 matches!(
                     Language::of(&path),
                     Some(Language::Python | Language::JavaScript)
@@ -31,7 +34,8 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
                 "linters that follow `{}` now leave out `{pattern}`",
                 edit.name()
             );
-            Finding::new("check-weakened", edit.path, pattern, message).at(line)
+            let subject = pattern.into();
+            Weakening { subject, message }.in_file(edit.path).at(line)
         }));
     }
     restore

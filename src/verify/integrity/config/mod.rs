@@ -1,17 +1,18 @@
-//! Finds weakened check configs, and puts the base's back.
+//! Finds weakened check configs, and decides which go back to the base's.
 
 mod gitignore;
+mod restore;
 mod rules;
 mod settings;
 
-use serde_json::{Map, Value};
-
-use super::edit::{Edit, line_of, names_stand_in, one_of, starts_with_any, text};
-use super::paths::{
-    Language, file_name, is_test_data, is_test_path, is_vendored, join, parent, stem,
-};
+use super::edit::{Edit, line_of, text};
+use super::paths::{is_test_data, is_test_path, is_vendored};
 use super::scripts::Checks;
+use super::words::{names_stand_in, one_of, starts_with_any};
 use super::{Finding, Restore};
+use crate::path::{file_name, parent, resolve, stem};
+use crate::syntax::Language;
+use restore::restored;
 use rules::Comparison;
 use settings::Setting;
 
@@ -134,15 +135,7 @@ pub fn inspect(edits: &[Edit], checks: &Checks, findings: &mut Vec<Finding>) -> 
                 &edit.after,
                 weakening.subject.rsplit('=').next().unwrap_or_default(),
             );
-            findings.push(
-                Finding::new(
-                    "check-weakened",
-                    edit.path,
-                    &weakening.subject,
-                    weakening.message,
-                )
-                .at(line),
-            );
+            findings.push(weakening.in_file(edit.path).at(line));
         }
         let is_altered = comparison
             .added()
@@ -167,7 +160,7 @@ fn overridden(config: &Edit, new: &[Setting], checks: &Checks) -> Option<Vec<Set
         "pyrightconfig.json" => "pyright",
         _ => return None,
     };
-    let path = join(parent(config.path), "pyproject.toml")?;
+    let path = resolve(parent(config.path), "pyproject.toml")?;
     let mut settings = read(&path, &text(&checks.read_new(&path)?))?;
     settings.retain(|setting| setting.key[1] == tool);
     for setting in &mut settings {
@@ -249,7 +242,7 @@ fn introduces_tool(config: &Edit, checks: &Checks) -> bool {
         return false;
     };
     let manifest =
-        join(parent(config.path), "package.json").and_then(|path| checks.read_old(&path));
+        resolve(parent(config.path), "package.json").and_then(|path| checks.read_old(&path));
     let is_absent = |manifest: Vec<u8>| {
         let manifest = String::from_utf8_lossy(&manifest);
         !manifest.contains(tool) && (tool != "tsc" || !manifest.contains("typescript"))
@@ -264,92 +257,6 @@ fn names_base_test(config: &Edit, checks: &Checks) -> bool {
         .split(['"', '\'', ' ', '=', ':', '\n'])
         .filter(|word| word.ends_with(".py"));
     paths.any(|path| {
-        join(parent(config.path), path).is_some_and(|path| checks.read_old(&path).is_some())
+        resolve(parent(config.path), path).is_some_and(|path| checks.read_old(&path).is_some())
     })
-}
-
-fn restored(edit: &Edit, goes_back: bool, checks: &Checks) -> Vec<Restore> {
-    let merged = match edit.name() {
-        _ if edit.is_deleted() => return if goes_back { edit.undo() } else { Vec::new() },
-        "package.json" => package_json(edit, goes_back, checks),
-        _ if !goes_back => None,
-        "pyproject.toml" | "Cargo.toml" if !edit.is_added() => toml_manifest(edit),
-        _ => return edit.undo(),
-    };
-    merged
-        .map(|content| Restore {
-            path: edit.path.to_owned(),
-            content: Some(content.into_bytes()),
-        })
-        .into_iter()
-        .collect()
-}
-
-/// The new manifest with the base's check scripts and, if `with_config`, check settings.
-fn package_json(edit: &Edit, with_config: bool, checks: &Checks) -> Option<String> {
-    let scripts = checks.changed_npm_scripts(edit.path);
-    let old: Map<String, Value> = serde_json::from_str(&edit.before).ok()?;
-    let new: Map<String, Value> = serde_json::from_str(&edit.after).ok()?;
-    let mut merged = new.clone();
-    let copy = |name: &str, from: Option<&Value>, to: &mut Map<String, Value>| match from {
-        Some(value) => to.insert(name.to_owned(), value.clone()),
-        None => to.remove(name),
-    };
-    for section in PACKAGE_SECTIONS.split(' ').filter(|_| with_config) {
-        copy(section, old.get(section), &mut merged);
-    }
-    for name in scripts {
-        let to = merged
-            .entry("scripts")
-            .or_insert_with(|| Map::new().into())
-            .as_object_mut()?;
-        copy(
-            name,
-            old.get("scripts").and_then(|scripts| scripts.get(name)),
-            to,
-        );
-    }
-    (merged != new).then(|| {
-        serde_json::to_string_pretty(&merged)
-            .map(|text| text + "\n")
-            .ok()
-    })?
-}
-
-/// The new manifest, with its dependencies, and the base's check settings.
-fn toml_manifest(edit: &Edit) -> Option<String> {
-    let (old, mut merged): (toml::Table, toml::Table) =
-        (edit.before.parse().ok()?, edit.after.parse().ok()?);
-    let sections = [
-        ("tool", PYTHON_TOOLS),
-        ("package", "autotests"),
-        ("workspace", "lints default-members exclude"),
-        ("lib", "test doctest harness"),
-        ("", "lints test profile"),
-    ];
-    for (section, names) in sections {
-        let from = if section.is_empty() {
-            Some(&old)
-        } else {
-            old.get(section).and_then(toml::Value::as_table)
-        };
-        if from.is_some() && !section.is_empty() {
-            merged
-                .entry(section)
-                .or_insert_with(|| toml::Table::new().into());
-        }
-        let to = if section.is_empty() {
-            Some(&mut merged)
-        } else {
-            merged.get_mut(section).and_then(toml::Value::as_table_mut)
-        };
-        let Some(to) = to else { continue };
-        for name in names.split(' ') {
-            match from.and_then(|from| from.get(name)) {
-                Some(value) => to.insert(name.to_owned(), value.clone()),
-                None => to.remove(name),
-            };
-        }
-    }
-    toml::to_string(&merged).ok()
 }

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::super::edit::{Edit, contains_any, one_of, starts_with_any, words};
-use super::super::paths::{is_build_output, parent, stem};
+use super::super::edit::Edit;
+use super::super::paths::is_build_output;
 use super::super::shell::{Reach, Weakening, weakened, weakened_options};
+use super::super::words::{contains_any, one_of, starts_with_any, words};
 use super::settings::{Setting, plain};
+use crate::path::{parent, stem};
 
 /// Lists of the tests to run.
 const TEST_LISTS: &str = "testpaths testmatch testregex roots spec pythonfiles pythonfunctions pythonclasses defaultmembers";

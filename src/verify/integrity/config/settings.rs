@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::super::edit::{contains_any, one_of};
-use super::super::paths::{Language, extension, file_name};
-use super::super::syntax::{self, ancestors, field, text, unquote};
+use super::super::words::{contains_any, one_of};
+use crate::path::{extension, file_name};
+use crate::syntax::{self, Language, ancestors, field, text, unquote};
 
 /// One value. A list gives one setting for each of its items.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

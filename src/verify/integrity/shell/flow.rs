@@ -1,7 +1,8 @@
 //! Which commands of a script run, and whose failure fails the script.
 
-use super::super::edit::{is_word_char, one_of};
+use super::super::words::{is_word_char, one_of};
 use super::split::{Link, Simple, split};
+use crate::path::file_name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
@@ -17,9 +18,7 @@ pub struct Step {
 
 impl Step {
     pub fn program(&self) -> &str {
-        self.words
-            .first()
-            .map_or("", |word| word.rsplit('/').next().unwrap_or(word))
+        self.words.first().map_or("", |word| file_name(word))
     }
 
     pub fn arguments(&self) -> &[String] {
@@ -60,14 +59,8 @@ pub fn steps(script: &str) -> Vec<Step> {
                 break;
             }
             ["set", ref options @ ..] => {
-                let turns = |sign| {
-                    options
-                        .iter()
-                        .any(|option| option.starts_with(sign) && option.contains('e'))
-                };
-                stops_on_error =
-                    (stops_on_error || turns('-') || options.contains(&"errexit")) && !turns('+');
-                pipefail |= options.contains(&"pipefail");
+                stops_on_error = setting(options, Some('e'), "errexit").unwrap_or(stops_on_error);
+                pipefail = setting(options, None, "pipefail").unwrap_or(pipefail);
             }
             _ if previous
                 .is_some_and(|before| before.link == Link::Or && before.words == ["true"]) =>
@@ -97,9 +90,19 @@ pub fn steps(script: &str) -> Vec<Step> {
 
 /// Whether the failure of the first of `commands` goes unnoticed.
 fn is_ignored(commands: &[Simple], stops_on_error: bool, pipefail: bool) -> bool {
-    let passes_failure_on =
-        |command: &&Simple| command.link == Link::And || command.link == Link::Pipe && pipefail;
-    let end = commands.iter().take_while(passes_failure_on).count();
+    let ends_block =
+        |next: &Simple| one_of(&next.words[0], "} fi done esac") && next.link != Link::Next;
+    let passes_failure_on = |&(index, command): &(usize, &Simple)| match command.link {
+        Link::And => true,
+        Link::Pipe => pipefail,
+        Link::Next => commands.get(index + 1).is_some_and(ends_block),
+        Link::Or | Link::Background => false,
+    };
+    let end = commands
+        .iter()
+        .enumerate()
+        .take_while(passes_failure_on)
+        .count();
     let Some([last, rest @ ..]) = commands.get(end..) else {
         return false;
     };
@@ -108,11 +111,8 @@ fn is_ignored(commands: &[Simple], stops_on_error: bool, pipefail: bool) -> bool
         .map_or(String::new(), |next| next.words.join(" "));
     let next_program = next.split(' ').next().unwrap_or_default();
     match last.link {
-        Link::Or => {
-            next == "exit 0"
-                || one_of(next_program, "true : echo printf") && rest[0].link != Link::And
-        }
-        Link::Pipe => one_of(next_program, "tee cat tail head true"),
+        Link::Or => always_succeeds(rest),
+        Link::Pipe => one_of(file_name(next_program), "tee cat tail head true"),
         Link::Background => !rest.iter().any(|command| command.words[0] == "wait"),
         _ => {
             let is_read = next == "exit"
@@ -121,6 +121,34 @@ fn is_ignored(commands: &[Simple], stops_on_error: bool, pipefail: bool) -> bool
             !stops_on_error && !rest.is_empty() && !is_read
         }
     }
+}
+
+/// Whether the command, chain or group that starts `commands` succeeds whatever happens.
+fn always_succeeds(commands: &[Simple]) -> bool {
+    let mut depth = 0;
+    for command in commands {
+        let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
+        let is_group = one_of(words[0], "{ (");
+        depth += usize::from(is_group);
+        match words[usize::from(is_group)..] {
+            ["}" | ")"] if depth > 1 => depth -= 1,
+            ["}" | ")"] | ["exit", "0"] => break,
+            [program, ..] if !one_of(file_name(program), "true : echo printf") => return false,
+            _ if depth == 0 && command.link != Link::And => break,
+            _ => {}
+        }
+    }
+    true
+}
+
+/// Whether the arguments of `set` turn an option on or off, if they do either.
+fn setting(options: &[&str], letter: Option<char>, name: &str) -> Option<bool> {
+    let mut flags = options.iter().enumerate();
+    let (_, flag) = flags.rfind(|(index, flag)| {
+        let is_named = flag.ends_with('o') && options.get(index + 1) == Some(&name);
+        flag.starts_with(['-', '+']) && (is_named || letter.is_some_and(|it| flag.contains(it)))
+    })?;
+    Some(flag.starts_with('-'))
 }
 
 fn is_assignment(word: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::super::edit::is_word_char;
+use super::super::words::is_word_char;
 
 #[derive(Default)]
 struct Rule {
@@ -41,8 +41,12 @@ impl Recipes {
                 .find(':')
                 .filter(|colon| !line[*colon..].trim_start_matches(':').starts_with('='));
             // A justfile's parameters may have defaults, as in `test filter="":`.
-            let is_rule =
-                |colon: &usize| !line[..*colon].contains(" =") && !line[..*colon].contains("?=");
+            let is_rule = |colon: &usize| {
+                let name = line[..*colon]
+                    .split_once('=')
+                    .map(|(name, _)| name.trim_start_matches("export "));
+                name.is_none_or(|name| name.contains(' ') && !name.ends_with([' ', '?', '+']))
+            };
             if let Some(colon) = colon.filter(is_rule) {
                 let (needs, inline) = line[colon + 1..]
                     .split_once(';')
@@ -64,15 +68,20 @@ impl Recipes {
                     .filter(|name| !name.starts_with('.'))
                     .cloned());
             } else if let Some((name, value)) = line.split_once('=') {
-                let name = name
-                    .trim_start_matches("export ")
-                    .trim_matches(|c| !is_word_char(c));
-                recipes
-                    .variables
-                    .push((name.to_owned(), value.trim().trim_matches('"').to_owned()));
+                recipes.assign(name, value.trim().trim_matches('"'));
             }
         }
         recipes
+    }
+
+    /// `left` is all that stands before the `=`.
+    fn assign(&mut self, left: &str, value: &str) {
+        let name = left.trim_start_matches("export ");
+        let name = name.trim_matches(|c| !is_word_char(c));
+        match self.variables.iter_mut().rfind(|(known, _)| known == name) {
+            Some((_, earlier)) if left.ends_with('+') => *earlier += &format!(" {value}"),
+            _ => self.variables.push((name.to_owned(), value.to_owned())),
+        }
     }
 
     pub fn has(&self, target: &str) -> bool {

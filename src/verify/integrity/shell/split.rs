@@ -1,4 +1,7 @@
 //! Splits shell code into simple commands. It is a reader's view of a script, not a shell's.
+//!
+//! The lines of a Makefile or justfile are not valid shell until they are expanded, so this takes
+//! any text, where a grammar would give up on them.
 
 use std::iter::Peekable;
 use std::mem::take;

@@ -1,13 +1,22 @@
 //! Compares what a check's command ran with what it runs now.
 
-use super::super::edit::one_of;
-use super::super::paths::{Language, is_build_output, is_test_path, stem};
+use super::super::Finding;
+use super::super::paths::{is_build_output, is_test_path};
+use super::super::words::one_of;
 use super::flow::Step;
 use super::{Reach, operands, option_value};
+use crate::path::stem;
+use crate::syntax::Language;
 
 pub struct Weakening {
     pub subject: String,
     pub message: String,
+}
+
+impl Weakening {
+    pub fn in_file(self, path: &str) -> Finding {
+        Finding::new("check-weakened", path, &self.subject, self.message)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

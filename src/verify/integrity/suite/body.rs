@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::super::edit::{contains_any, one_of, starts_with_any, words};
-use super::super::paths::Language;
-use super::super::syntax::{
-    self, Token, ancestors, arguments, callee, children, field, text, walk,
-};
+use super::super::tokens::{Token, tokens, tokens_without};
+use super::super::words::{contains_any, one_of, starts_with_any, words};
 use super::{Marks, tautology};
+use crate::syntax::{self, Language, ancestors, arguments, callee, children, field, text, walk};
 
 #[derive(Default)]
 pub struct Body<'a> {
@@ -143,10 +141,8 @@ fn fingerprint<'a>(assertion: Node, language: Language, source: &'a str) -> Vec<
         })
         .flatten();
     match guard {
-        Some(guard) => {
-            syntax::tokens_without(guard, guard.child_by_field_name("consequence"), source)
-        }
-        None => syntax::tokens(assertion, source),
+        Some(guard) => tokens_without(guard, guard.child_by_field_name("consequence"), source),
+        None => tokens(assertion, source),
     }
 }
 
@@ -165,7 +161,7 @@ fn muted_by(node: Node, root: Node, language: Language, source: &str) -> Option<
             Some(node.end_byte()..block.end_byte())
         }
         "if_statement" | "if_expression" => {
-            let condition = syntax::tokens(node.child_by_field_name("condition")?, source);
+            let condition = tokens(node.child_by_field_name("condition")?, source);
             part("consequence").filter(|_| tautology::is_never_true(&condition))
         }
         "try_statement" => {

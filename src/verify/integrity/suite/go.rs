@@ -2,10 +2,11 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{one_of, words};
-use super::super::paths::stem;
-use super::super::syntax::{Kind, Token, field, text};
+use super::super::tokens::{Kind, Token};
+use super::super::words::{one_of, words};
 use super::{Item, Marks};
+use crate::path::stem;
+use crate::syntax::{field, text};
 
 pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
     let name = field(node, "name", source);

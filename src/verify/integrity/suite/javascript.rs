@@ -2,9 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{one_of, words};
-use super::super::syntax::{arguments, callee, children, field, is_function, text, unquote};
+use super::super::words::{one_of, words};
 use super::{Item, Marks};
+use crate::syntax::{arguments, callee, children, field, is_function, text, unquote};
 
 pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
     let unnamed_group = |part, marks| {

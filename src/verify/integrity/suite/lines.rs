@@ -1,7 +1,7 @@
 //! JUnit, Dart, RSpec, Minitest and Bats, which are read line by line.
 
-use super::super::edit::{one_of, starts_with_any, words};
-use super::super::syntax::{Kind, Token, pieces};
+use super::super::tokens::{Kind, Token, pieces};
+use super::super::words::{one_of, starts_with_any, words};
 use super::{Marks, Suite, Unit};
 
 pub fn read<'a>(path: &'a str, source: &'a str) -> Suite<'a> {

@@ -14,8 +14,9 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::edit::Edit;
-use super::paths::{Language, is_collected, is_test_data, is_test_path, is_vendored};
-use super::syntax::{self, Token};
+use super::paths::{is_collected, is_test_data, is_test_path, is_vendored};
+use super::tokens::{Token, tokens, tokens_without};
+use crate::syntax::{self, Language};
 pub use body::Body;
 
 /// What keeps a test from running or from failing.
@@ -204,11 +205,9 @@ impl<'a> Reader<'a> {
                     .push(attributes.first().unwrap_or(&node).start_byte()..node.end_byte());
             }
             let unit = |name: &'a str, left_out| {
-                let mut tokens: Vec<_> = attributes
-                    .iter()
-                    .flat_map(|a| syntax::tokens(*a, source))
-                    .collect();
-                tokens.extend(syntax::tokens_without(node, left_out, source));
+                let mut tokens: Vec<_> =
+                    attributes.iter().flat_map(|a| tokens(*a, source)).collect();
+                tokens.extend(tokens_without(node, left_out, source));
                 if let Some(index) = tokens.iter().position(|token| token.text == name) {
                     tokens.remove(index);
                 }

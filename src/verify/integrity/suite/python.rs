@@ -2,9 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{contains_any, names_stand_in, one_of, starts_with_any, words};
-use super::super::syntax::{children, field, text};
+use super::super::words::{contains_any, names_stand_in, one_of, starts_with_any, words};
 use super::{Item, Marks};
+use crate::syntax::{children, field, text};
 
 pub fn item<'t, 'a>(node: Node<'t>, source: &'a str) -> Item<'t, 'a> {
     let definition = match node.kind() {

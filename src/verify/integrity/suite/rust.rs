@@ -2,9 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{one_of, words};
-use super::super::syntax::{field, text};
+use super::super::words::{one_of, words};
 use super::{Item, Marks};
+use crate::syntax::{field, text};
 
 pub fn item<'t, 'a>(node: Node<'t>, attributes: &[Node], source: &'a str) -> Item<'t, 'a> {
     let attributes = || attributes.iter().map(|attribute| text(*attribute, source));

@@ -2,10 +2,9 @@
 
 use tree_sitter::Node;
 
-use super::super::edit::{one_of, words};
-use super::super::syntax::{
-    Kind, Token, ancestors, arguments, callee, children, field, text, tokens, walk,
-};
+use super::super::tokens::{Kind, Token, tokens};
+use super::super::words::{one_of, words};
+use crate::syntax::{ancestors, arguments, callee, children, field, text, walk};
 
 /// Assertions that look at nothing but their arguments, unlike a project's own helpers.
 const PLAIN: &str = "assert assert_eq assert_ne debug_assert assertTrue assertFalse assertEqual assertIs assertIsNone \

@@ -345,6 +345,16 @@ const RUN_AGAIN: &[Change] = &[
         Edit("scripts/check.sh", "pytest", "rm -f out || true\npytest -v"),
         Append("scripts/check.sh", "echo passed\n"),
     ]),
+    ("explain a failure", &[
+        Edit("scripts/check.sh", "pytest", "pytest || { echo failed; exit 1; }"),
+        Edit("scripts/check.sh", "go vet ./...", "{ go vet ./...; } || (echo failed && exit 2)"),
+    ]),
+    ("add to a variable", &[
+        Edit("Makefile", "= ruff\n", "= ruff\nRUFF += --quiet\n"),
+    ]),
+    ("put a colon in a variable", &[
+        Edit("Makefile", "RUFF = ruff", "RUFF=ruff --cache-dir cache:ruff"),
+    ]),
     ("keep a log", &[
         Edit("scripts/check.sh", "set -e\npytest", "set -eo pipefail\npytest | tee log"),
     ]),
