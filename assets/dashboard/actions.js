@@ -105,12 +105,14 @@ function decide(task, type) {
       }),
     );
   }
-  if (type === "approve" && status === "awaiting_approval")
-    decision.text = "Its work has passed, and lands on the run's branch.";
+  const isOverride = type === "approve" && status === "blocked";
+  if (isOverride) Object.assign(decision, { title: `Override the checks of ${task}?`, isRisky: true });
+  else if (type === "approve") decision.text = "Its work has passed, and lands on the run's branch.";
   // An approval runs the checks, so the dialog does not wait for it.
   ask(
     { ...decision, fields: note },
-    (value) => void perform({ type, task, note: value("note") || undefined }),
+    (value) =>
+      void perform({ type, task, note: value("note") || undefined, is_override: isOverride || undefined }),
   );
 }
 

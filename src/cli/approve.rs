@@ -2,16 +2,20 @@
 
 use anyhow::Result;
 
+use super::meaning::{Meaning, Verdict};
 use super::security::SecurityArgs;
 use super::shared::{Place, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::report::{Display, Style, say};
-use crate::run;
+use crate::run::{self, Asked};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task's id
-    task: String,
+    #[command(flatten)]
+    meaning: Meaning,
+    /// Land a blocked task's work whatever the checks say; needed if the task has asked for any approval
+    #[arg(long = "override", conflicts_with_all = ["command", "work"])]
+    is_override: bool,
     #[command(flatten)]
     place: Place,
     #[command(flatten)]
@@ -20,19 +24,27 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let (mut project, backlog) = args.place.last_run().open()?;
-    if let Some(command) = run::answer_command(&project, &backlog, &args.task, true, None)? {
-        say(format!(
-            "Approved. Its agent runs `{}`.",
-            crate::text::visible(&command)
-        ));
+    let asked = Asked::read(&project, &backlog, &args.meaning.task)?;
+    if !args.is_override
+        && let Some(command) = (args.meaning).answer_command(
+            (&project, &backlog),
+            &asked,
+            Verdict::Approve,
+            &args.place,
+        )?
+    {
+        say(format!("Approved. Its agent runs `{command}`."));
         return Ok(Outcome::Done);
     }
+    // Otherwise this may be the late answer to a question about something else.
+    let may_override = args.is_override || !(args.meaning.work || asked.has_ever_asked);
     args.security.settle(&mut project)?;
     let mut display = Display::new(Style::Normal);
     let branch = run::approve(
         &project,
         backlog,
-        &args.task,
+        &asked.task,
+        may_override,
         &cancel_on_signals()?,
         &mut |record| display.show(record),
     )?;

@@ -1,18 +1,16 @@
 //! `ralph deploy`
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail, ensure};
 
 use super::security::SecurityArgs;
-use super::shared::{cancel_on_signals, confirm};
+use super::shared::{Folder, account_for, cancel_on_signals, confirm};
 use crate::deploy::{self, Deployment};
 use crate::git::{Commit, Oid, Repo};
 use crate::journal::Outcome;
 use crate::process::Cancel;
 use crate::project::DeployConfig;
 use crate::report::{complain, say};
-use crate::run::{AuditLog, Project, Target};
+use crate::run::{AuditLog, Project};
 use crate::scan::{self, Scan, Slots};
 use crate::text;
 use crate::verify::{FolderCheck, Grade};
@@ -27,19 +25,14 @@ pub struct Args {
     /// Run the checks and show the commands, and deploy nothing
     #[arg(long)]
     dry_run: bool,
-    /// The project, or one package of a monorepo [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    target: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
     #[command(flatten)]
     security: SecurityArgs,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let target = Target {
-        dir: args.target.clone(),
-        ..Target::default()
-    };
-    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = args.folder.target().open_project()?;
     let (name, dir) = (&args.env, project.repo.root.join(&project.place.package));
     let Some(config) = project.config.deploy.get(name).cloned() else {
         let known = Vec::from_iter(project.config.deploy.keys());
@@ -129,7 +122,10 @@ fn check(project: &Project, head: &Commit, cancel: &Cancel) -> Result<Vec<String
         output: output.path(),
     };
     // On a copy, neither ignored files nor what the gates leave behind play a part.
-    let result = gates.run_on_copy(&project.source()?, cancel)?;
+    let source = project.source()?;
+    let result = gates.run_on_copy(&source, cancel);
+    account_for(Some(project), "deploy", &[], &source.walls.take_denials());
+    let result = result?;
     let mut objections = Vec::new();
     for check in &result.evidence.checks {
         say(text::one_line(&check.to_string()));
@@ -161,7 +157,14 @@ pub fn audit(project: &Project, tree: &Oid, cancel: &Cancel) -> Result<scan::Rep
         base: &project.repo.empty_tree()?,
         candidate: tree,
     };
-    scan.audit(cancel)
+    let report = scan.audit(cancel);
+    account_for(
+        Some(project),
+        "security-audit",
+        &[],
+        &source.walls.take_denials(),
+    );
+    report
 }
 
 fn describe(name: &str, config: &DeployConfig, head: &Commit) {

@@ -40,7 +40,7 @@ enum Command {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let target = args.place.target();
-    let open = || target.project(target.required_repo()?, &target.dir()?);
+    let open = || target.open_project();
     if let Some(Command::Confirm { claim, package }) = &args.command {
         let objections = claim.objections(&target.dir()?, package, &cancel_on_signals()?)?;
         objections.iter().for_each(|line| say(text::plain(line)));

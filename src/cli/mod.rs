@@ -14,6 +14,7 @@ mod init;
 mod logs;
 mod mcp;
 mod mcp_relay;
+mod meaning;
 mod merge;
 mod options;
 mod plan;
@@ -82,9 +83,9 @@ enum Command {
     /// Stop the run when the tasks in hand are finished
     Stop(switch::StopArgs),
     /// Turn runs off in this project, one that is under way included
-    Off(switch::Args),
+    Off(shared::Folder),
     /// Turn runs on again
-    On(switch::Args),
+    On(shared::Folder),
     /// Reopen a blocked or done task for the next run
     Retry(retry::Args),
     /// Approve a task or its agent's command, or land a blocked task's work as your override
@@ -104,7 +105,7 @@ enum Command {
     /// Deploy the current commit if every check passes, and roll back if it is unhealthy
     Deploy(deploy::Args),
     /// Free the disk space of this project's workspaces
-    Clean(clean::Args),
+    Clean(shared::Folder),
     /// Serve Ralph's tools to an MCP client, on standard input and output
     Mcp(mcp::Args),
     /// Print a shell's completion script

@@ -113,7 +113,7 @@ fn for_tasks(target: &Target, what: &str) -> Result<(Goal, Project, PathBuf)> {
         !text.trim().is_empty(),
         "there is nothing to plan\nhelp: say what to build, as in `ralph plan \"Add a login page\"`"
     );
-    let project = target.project(target.required_repo()?, &dir)?;
+    let project = target.open_project()?;
     let usual = project
         .repo
         .root

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
 use super::options::Options;
-use super::shared::Place;
+use super::shared::{Folder, Place};
 use crate::journal::Outcome;
 use crate::run::{Rounds, Settings};
 
@@ -17,9 +17,8 @@ pub struct Args {
     /// A file with the prompt, or the prompt itself in quotes
     #[arg(value_name = "FILE|WORDS", default_value = "PROMPT.md")]
     prompt: String,
-    /// The project, or one package of a monorepo [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    target: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
     /// The most agents to start
     #[arg(long, short, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     max_iterations: u32,
@@ -33,13 +32,13 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let place = Place {
         prd: None,
-        target: args.target.clone(),
+        folder: args.folder.clone(),
     };
     let target = place.target();
     if let Some(outcome) = args.options.prepare(&target)? {
         return Ok(outcome);
     }
-    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = target.open_project()?;
     let files = [
         PathBuf::from(&args.prompt),
         target.dir()?.join(&args.prompt),

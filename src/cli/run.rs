@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         "the tasks are given twice\nhelp: leave out --github, or the other"
     );
     let (mut project, listed) = if has_issues || words.is_some() {
-        let project = target.project(target.required_repo()?, &target.dir()?)?;
+        let project = target.open_project()?;
         let listed = words.map(|words| run::single_task(&project.repo, words));
         (project, listed.transpose()?)
     } else if !args.options.dry_run && super::prd::bootstrap(&target)? {
@@ -107,9 +107,10 @@ impl Args {
             let path = PathBuf::from(word);
             let (is_repeated, option) = match word.parse() {
                 Ok(number) => (limit.replace(number).is_some(), "the number of tasks"),
-                Err(_) if path.is_dir() => {
-                    (place.target.replace(path).is_some(), "the target folder")
-                }
+                Err(_) if path.is_dir() => (
+                    place.folder.dir.replace(path).is_some(),
+                    "the target folder",
+                ),
                 Err(_) if path.exists() => (place.prd.replace(path).is_some(), "the task file"),
                 // One word is more likely a misspelt path.
                 Err(_) if word.trim().contains(char::is_whitespace) => (

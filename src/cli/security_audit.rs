@@ -1,15 +1,12 @@
 //! `ralph security-audit`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde_json::json;
 
 use super::security::SecurityArgs;
-use super::shared::cancel_on_signals;
+use super::shared::{Folder, account_for, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::report::say;
-use crate::run::Target;
 use crate::scan::{self, Scan, Slots};
 
 #[derive(clap::Args)]
@@ -17,9 +14,8 @@ pub struct Args {
     /// Findings that this branch or commit had when HEAD left it are not new [default: the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// The project [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    target: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -31,11 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let target = Target {
-        dir: args.target.clone(),
-        ..Target::default()
-    };
-    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = args.folder.target().open_project()?;
     args.security.settle(&mut project)?;
     let (repo, config) = (&project.repo, &project.config.security.scan);
     let source = project.source()?;
@@ -49,7 +41,14 @@ pub fn run(args: &Args) -> Result<Outcome> {
         base: &repo.tree_of(base.as_ref())?,
         candidate: &scan::working_tree(repo)?,
     };
-    let report = scan.audit(&cancel_on_signals()?)?;
+    let report = scan.audit(&cancel_on_signals()?);
+    account_for(
+        Some(&project),
+        "security-audit",
+        &[],
+        &source.walls.take_denials(),
+    );
+    let report = report?;
     let base = base.map(|base| base.id);
     if args.sarif {
         say(report.sarif());

@@ -9,8 +9,28 @@ use signal_hook::iterator::Signals;
 
 use crate::journal::Outcome;
 use crate::process::Cancel;
-use crate::run::Target;
+use crate::report::complain;
+use crate::run::{AUDIT_LOG, AuditLog, Project, Target};
+use crate::sandbox::Denial;
 use crate::text;
+use crate::verify::Receipt;
+
+/// Which project.
+#[derive(clap::Args, Clone, Default)]
+pub struct Folder {
+    /// The project, or one package of a monorepo [default: around the current folder]
+    #[arg(id = "target", long = "target", short = 't', value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+}
+
+impl Folder {
+    pub fn target(&self) -> Target {
+        Target {
+            dir: self.dir.clone(),
+            ..Target::default()
+        }
+    }
+}
 
 /// Which project and which task file.
 #[derive(clap::Args, Clone, Default)]
@@ -18,18 +38,16 @@ pub struct Place {
     /// The task file: JSON, YAML or Markdown [default: found in the usual places]
     #[arg(long, visible_alias = "yaml", value_name = "FILE")]
     pub prd: Option<PathBuf>,
-    /// The project, or one package of a monorepo [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    pub target: Option<PathBuf>,
+    #[command(flatten)]
+    pub folder: Folder,
 }
 
 impl Place {
     /// For a command that starts something.
     pub fn target(&self) -> Target {
         Target {
-            dir: self.target.clone(),
             file: self.prd.clone(),
-            follows_run: false,
+            ..self.folder.target()
         }
     }
 
@@ -43,7 +61,7 @@ impl Place {
 
     /// These options as they would be typed, each after a space.
     pub fn typed(&self) -> String {
-        let options = [("--target", &self.target), ("--prd", &self.prd)].into_iter();
+        let options = [("--target", &self.folder.dir), ("--prd", &self.prd)].into_iter();
         let typed = options.filter_map(|(name, path)| {
             Some(format!(
                 " {name} {}",
@@ -69,6 +87,28 @@ pub fn cancel_on_signals() -> Result<Cancel> {
         }
     });
     Ok(cancel)
+}
+
+/// Shows what the sandbox refused outside a run, and puts that and the checks in the audit log.
+pub fn account_for(
+    project: Option<&Project>,
+    subject: &str,
+    checks: &[Receipt],
+    denials: &[Denial],
+) {
+    for denial in denials {
+        complain("warning", &denial.to_string());
+    }
+    // Checks alone are no reason to add a file to a project that Ralph has never worked in.
+    let has_log = |project: &Project| project.repo.root.join(AUDIT_LOG).exists();
+    if let Some(project) = project.filter(|it| !denials.is_empty() || has_log(it))
+        && let Err(error) = AuditLog::open(&project.repo).and_then(|log| {
+            log.checks(subject, checks)?;
+            log.denials(subject, denials)
+        })
+    {
+        complain("warning", &text::explain(&error));
+    }
 }
 
 /// Asks in the terminal. With nobody there, there is no answer.

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::security::SecurityArgs;
-use super::shared::cancel_on_signals;
+use super::shared::{Folder, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::project::SecurityMode;
 use crate::report::say;
@@ -14,12 +14,12 @@ use crate::skills::{self, Context, Scope, Skill};
 use crate::text;
 
 #[derive(clap::Args)]
+#[command(mut_arg("target", |target| target.global(true)))]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// The project, or one package of a monorepo [default: around the current folder]
-    #[arg(long, short, value_name = "DIR", global = true)]
-    target: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -54,7 +54,7 @@ enum Command {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let open = |dir| Context::open(dir, cancel_on_signals()?);
-    let dir = args.target.clone();
+    let dir = args.folder.dir.clone();
     let has_passed = match &args.command {
         Command::List { name } => list(&open(dir)?, name.as_deref(), args.json)?,
         Command::Run {
@@ -109,7 +109,7 @@ impl Call {
     fn parse(args: &Args, pairs: &[String], words: &[String]) -> Result<Call> {
         let mut call = Call {
             given: pairs.iter().map(|it| pair(it)).collect::<Result<_>>()?,
-            target: args.target.clone(),
+            target: args.folder.dir.clone(),
             json: args.json,
         };
         let mut words = words.iter();

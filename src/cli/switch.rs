@@ -1,21 +1,11 @@
 //! `ralph stop`, `ralph off` and `ralph on`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use crate::git::Repo;
+use super::shared::Folder;
 use crate::journal::Outcome;
 use crate::report::{complain, say};
-use crate::run::{self, Target};
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Args {
-    /// The project [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    target: Option<PathBuf>,
-}
+use crate::run;
 
 #[derive(clap::Args)]
 pub struct StopArgs {
@@ -23,40 +13,34 @@ pub struct StopArgs {
     #[arg(long)]
     now: bool,
     #[command(flatten)]
-    project: Args,
-}
-
-impl Args {
-    fn repo(&self) -> Result<Repo> {
-        Target {
-            dir: self.target.clone(),
-            ..Target::default()
-        }
-        .required_repo()
-    }
+    folder: Folder,
 }
 
 pub fn stop(args: &StopArgs) -> Result<Outcome> {
-    say(match run::ask_to_stop(&args.project.repo()?, args.now)? {
-        false => "No run is under way.",
-        true if args.now => "The run is stopping. Its work is kept, and `ralph run` resumes it.",
-        true => {
-            "The run will stop when the tasks in hand are finished. `ralph stop --now` does not wait."
-        }
-    });
+    say(
+        match run::ask_to_stop(&args.folder.target().required_repo()?, args.now)? {
+            false => "No run is under way.",
+            true if args.now => {
+                "The run is stopping. Its work is kept, and `ralph run` resumes it."
+            }
+            true => {
+                "The run will stop when the tasks in hand are finished. `ralph stop --now` does not wait."
+            }
+        },
+    );
     Ok(Outcome::Done)
 }
 
-pub fn off(args: &Args) -> Result<Outcome> {
-    run::turn_off(&args.repo()?)?;
+pub fn off(folder: &Folder) -> Result<Outcome> {
+    run::turn_off(&folder.target().required_repo()?)?;
     say(
         "Runs are off in this project, and one that is under way stops now. `ralph on` turns them on.",
     );
     Ok(Outcome::Done)
 }
 
-pub fn on(args: &Args) -> Result<Outcome> {
-    let repo = args.repo()?;
+pub fn on(folder: &Folder) -> Result<Outcome> {
+    let repo = folder.target().required_repo()?;
     run::turn_on(&repo)?;
     match run::why_off(&repo) {
         Some(reason) => complain("warning", &reason),

@@ -6,15 +6,22 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::security::SecurityArgs;
-use super::shared::cancel_on_signals;
+use super::shared::{Folder, account_for, cancel_on_signals};
 use crate::git::Repo;
 use crate::journal::Outcome;
 use crate::process::Cancel;
 use crate::project::{Config, Place};
 use crate::report::{complain, say};
 use crate::run::{Landing, Project, Target};
+use crate::sandbox::Backend;
 use crate::verify::{Assessment, Claim, FolderCheck, Policy, Receipt, Verifier};
+use crate::workspace::Walls;
 use crate::{scan, text};
+
+const NOT_INSTALLED: &str =
+    "the dependencies are not installed here, so the checks ran on a copy that has them";
+const CANNOT_HIDE: &str =
+    "Landlock cannot keep checks in your checkout from its .git and .env, so they ran on a copy";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,9 +31,8 @@ pub struct Args {
     /// Check each of these commits against its parent, in a clean workspace, as in main..HEAD
     #[arg(long, value_name = "RANGE", conflicts_with = "gate")]
     commits: Option<String>,
-    /// The project, or one package of a monorepo [default: around the current folder]
-    #[arg(long, short, value_name = "DIR")]
-    target: Option<PathBuf>,
+    #[command(flatten)]
+    folder: Folder,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -35,10 +41,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let target = Target {
-        dir: args.target.clone(),
-        ..Target::default()
-    };
+    let target = args.folder.target();
     let cancel = cancel_on_signals()?;
     let has_passed = match &args.commits {
         Some(range) => check_commits(args, &target, range, &cancel)?,
@@ -73,35 +76,46 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         slot: None,
     };
     let is_only_scan = matches!(args.gate.as_deref(), Some("4" | scan::NAME));
-    let mut result = if is_only_scan {
-        Ok(Assessment::default())
-    } else {
-        check.run(cancel)
+    let mut denials = Vec::new();
+    let mut note_denials = |walls: &Walls, result: &Result<Assessment>| {
+        let failures = result.iter().flat_map(|it| &it.failures);
+        failures.for_each(|failure| walls.read_complaints(&failure.evidence));
+        denials.extend(walls.take_denials());
     };
-    let is_green = result.as_ref().is_ok_and(|it| it.failures.is_empty());
-    // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
-    if let Some(project) = project
-        .as_ref()
-        .filter(|_| !is_green && !cancel.is_cancelled() && check.lacks_dependencies())
-    {
-        result = match (result, check.run_on_copy(&project.source()?, cancel)) {
-            (Ok(in_place), Err(error)) if !cancel.is_cancelled() => {
-                complain("warning", &text::explain(&error));
-                Ok(in_place)
-            }
-            (_, on_copy) => on_copy,
-        };
-    }
-    if let Some(walls) = &walls {
+    let mut on_copy = |project: &Project, why: &str| {
+        let source = project.source()?;
+        let mut result = check.run_on_copy(&source, cancel);
+        note_denials(&source.walls, &result);
+        if let Ok(result) = &mut result {
+            result.evidence.warnings.push(why.into());
+        }
         result
-            .iter()
-            .flat_map(|it| &it.failures)
-            .for_each(|failure| walls.read_complaints(&failure.evidence));
-        walls
-            .take_denials()
-            .iter()
-            .for_each(|denial| complain("warning", &denial.to_string()));
-    }
+    };
+    let backend = walls.as_ref().and_then(|walls| walls.sandbox.backend());
+    let result = match &project {
+        _ if is_only_scan => Ok(Assessment::default()),
+        Some(project) if matches!(backend, Some(Backend::Landlock | Backend::LandlockMinimal)) => {
+            on_copy(project, CANNOT_HIDE)
+        }
+        _ => {
+            let in_place = check.run(cancel);
+            let is_green = in_place.as_ref().is_ok_and(|it| it.failures.is_empty());
+            // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
+            let needs_copy = !is_green && !cancel.is_cancelled() && check.lacks_dependencies();
+            let copied = project.as_ref().filter(|_| needs_copy);
+            match (in_place, copied.map(|it| on_copy(it, NOT_INSTALLED))) {
+                (in_place, None) => in_place,
+                (Ok(in_place), Some(Err(error))) if !cancel.is_cancelled() => {
+                    complain("warning", &text::explain(&error));
+                    Ok(in_place)
+                }
+                (_, Some(copied)) => copied,
+            }
+        }
+    };
+    walls.iter().for_each(|walls| note_denials(walls, &result));
+    let checks = result.as_ref().map_or(&[][..], |it| &it.evidence.checks);
+    account_for(project.as_ref(), "verify", checks, &denials);
     let mut result = result?;
     let repo = if is_only_scan {
         Some(target.required_repo()?)
@@ -184,7 +198,7 @@ fn users_checkout(repo: &Repo) -> Option<PathBuf> {
 }
 
 fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> Result<bool> {
-    let mut project = target.project(target.required_repo()?, &target.dir()?)?;
+    let mut project = target.open_project()?;
     args.security.settle(&mut project)?;
     let help = "help: name commits as git does, such as main..HEAD";
     ensure!(
@@ -205,6 +219,8 @@ fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> 
         });
         let result = (verifier.assess_commit(commit, claim.as_ref(), cancel))
             .with_context(|| format!("cannot check {}", commit.id.short()))?;
+        let denials = source.walls.take_denials();
+        account_for(Some(&project), "verify", &result.evidence.checks, &denials);
         failed += usize::from(!result.failures.is_empty());
         // Gate 4 always runs, and says nothing of whether the code works.
         let mut checks = result

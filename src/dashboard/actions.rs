@@ -15,6 +15,9 @@ use crate::scaffold;
 pub enum Action {
     Approve {
         task: String,
+        /// The page showed the task as blocked, so a late click cannot become an override.
+        #[serde(default)]
+        is_override: bool,
     },
     Reject {
         task: String,
@@ -52,9 +55,16 @@ pub fn perform(site: &Site, action: Action) -> Result<String> {
     let _busy = site.busy.read();
     let repo = &site.repo;
     Ok(match action {
-        Action::Approve { task } => {
+        Action::Approve { task, is_override } => {
             let (project, backlog) = site.target.open()?;
-            match run::approve(&project, backlog, &task, &site.cancel, &mut |_| {})? {
+            match run::approve(
+                &project,
+                backlog,
+                &task,
+                is_override,
+                &site.cancel,
+                &mut |_| {},
+            )? {
                 Some(branch) => format!("{task} is on {branch}."),
                 None => format!("{task} is approved. The run that is under way lands it."),
             }

@@ -167,6 +167,8 @@ impl Cli for Claude {
             "skills",
         ];
         survey.needs.keychain = true;
+        // One of its credential stores reads through no symbolic link.
+        survey.needs.refuses_linked_login = true;
         if cfg!(target_os = "macos") && survey.variable(KEYCHAIN_FOLDER).is_none() {
             let own = survey.variable("CLAUDE_CONFIG_DIR").unwrap_or_default();
             survey

@@ -177,6 +177,8 @@ impl Cli for Codex {
             "skills",
         ];
         survey.needs.keychain = uses_keyring(&config);
+        // It would follow the link, and write a new file in the user's folder.
+        survey.needs.refuses_linked_login = true;
         survey.home("CODEX_HOME", home(&survey.env), &["auth.json"], &protected);
         survey.hosts(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
         survey.tokens(&["CODEX_API_KEY", "OPENAI_API_KEY", "RALPH_MCP_HEADER_*"]);

@@ -18,14 +18,6 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
-/// With these Ralph speaks for the user. No agent gets them, even outside the sandbox.
-const RALPHS_OWN: &[&str] = &[
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "SLACK_WEBHOOK_URL",
-];
-
 pub fn set(name: &str, value: impl AsRef<OsStr>) -> (OsString, Option<OsString>) {
     (name.into(), Some(value.as_ref().into()))
 }
@@ -33,7 +25,7 @@ pub fn set(name: &str, value: impl AsRef<OsStr>) -> (OsString, Option<OsString>)
 pub fn for_agent(request: &Request) -> Result<Env> {
     let mut env = without_enclosing_agent();
     env.extend(request.env.iter().cloned());
-    env.extend(RALPHS_OWN.iter().map(|name| (name.into(), None)));
+    env.extend(crate::sandbox::without_own_tokens(&[]));
     env.extend(UNATTENDED.iter().map(|(name, value)| set(name, value)));
     env.extend([
         set("RALPH_ROLE", request.role.to_string()),

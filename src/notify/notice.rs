@@ -96,6 +96,21 @@ impl Watcher {
                     ..Notice::default()
                 }));
             }
+            Event::CommandHeld(held) => {
+                let commands = self.commands(&["approve", "reject"], &id).into_iter();
+                return Some(
+                    self.tidied(Notice {
+                        kind: "approval_needed",
+                        title: format!("The agent of task {id} asks to run a command"),
+                        evidence: text::visible(&held.command),
+                        commands: commands
+                            .map(|it| format!("{it} --command {}", held.id))
+                            .collect(),
+                        task: Some(id),
+                        ..Notice::default()
+                    }),
+                );
+            }
             Event::EnginePaused {
                 engine,
                 until: Some(until),

@@ -1,7 +1,7 @@
 //! Ralph's side of a job: starts the guard, drains the output and keeps the time.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::fs::{File, TryLockError};
+use std::io::Read;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Pid;
 
 use super::guard::News;
+use super::log::{self, Log};
 use super::output::{Output, Watcher};
 use super::{Cancel, Ending, Flow, Guarded, Job, Program, lifeline};
 
@@ -26,7 +27,7 @@ const LAST_READS: usize = 32;
 
 pub fn run(job: &Job, cancel: &Cancel, watcher: Option<Watcher>) -> Result<Ending> {
     let program = job.argv.first().context("the command is empty")?;
-    let log = create_log(&job.log).with_context(|| log_failure(&job.log))?;
+    let log = log::create(&job.log).with_context(|| log_failure(&job.log))?;
     let started = Instant::now();
     let hold = job.hold.as_deref().map(open_lock).transpose()?;
     while let Some(Err(error)) = hold.as_ref().map(File::try_lock_shared) {
@@ -92,11 +93,6 @@ fn open_lock(path: &Path) -> Result<File> {
     file.with_context(|| format!("cannot lock {}", path.display()))
 }
 
-fn create_log(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::create(path)
-}
-
 fn log_failure(path: &Path) -> String {
     format!("cannot write the log {}", path.display())
 }
@@ -104,7 +100,7 @@ fn log_failure(path: &Path) -> String {
 struct Supervisor<'a, 'w> {
     job: &'a Job,
     guard: Guarded,
-    output: Output<'w, File>,
+    output: Output<'w, Log>,
     buffer: Vec<u8>,
     printed: usize,
     /// It is fit for another job, and nothing of this one is left in its pipes.

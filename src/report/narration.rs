@@ -162,7 +162,8 @@ pub fn narrate(record: &Record) -> Option<Line> {
                 held.until.to_zoned_datetime(TimeZone::system()),
             );
             let how = format!(
-                "`ralph approve {id}` or `ralph reject {id}` answers, until {}",
+                "`ralph approve {id} --command {0}` or `ralph reject {id} --command {0}` answers, until {1}",
+                held.id,
                 until.strftime("%H:%M:%S")
             );
             (

@@ -9,6 +9,8 @@ use rustix::fs::OFlags;
 
 use crate::git::Repo;
 use crate::journal::{Decision, Event, Record};
+use crate::sandbox::Denial;
+use crate::verify::Receipt;
 use crate::{scan, text};
 
 pub const AUDIT_LOG: &str = ".ralph/audit.log";
@@ -64,13 +66,21 @@ impl AuditLog {
             .context("cannot write to the audit log")
     }
 
+    pub fn checks(&self, subject: &str, checks: &[Receipt]) -> Result<()> {
+        let mut commands = checks.iter().filter(|check| !check.command.is_empty());
+        commands.try_for_each(|check| {
+            self.write(subject, "command", &format!("{} ({check})", check.command))
+        })
+    }
+
+    pub fn denials(&self, subject: &str, denials: &[Denial]) -> Result<()> {
+        let line = |denial: &Denial| denial.to_string().replace("\nhelp: ", "; ");
+        (denials.iter()).try_for_each(|denial| self.write(subject, "denied", &line(denial)))
+    }
+
     pub fn record(&self, record: &Record) -> Result<()> {
-        let write =
-            |kind, what: &str| self.write(record.task.as_deref().unwrap_or("run"), kind, what);
-        let checks = |checks: &[crate::verify::Receipt]| {
-            let mut commands = checks.iter().filter(|check| !check.command.is_empty());
-            commands.try_for_each(|check| write("command", &format!("{} ({check})", check.command)))
-        };
+        let subject = record.task.as_deref().unwrap_or("run");
+        let write = |kind, what: &str| self.write(subject, kind, what);
         match &record.event {
             Event::RunStarted(start) => write(
                 "start",
@@ -96,11 +106,9 @@ impl AuditLog {
                 true => write("approval", "the user approved the command"),
                 false => write("approval", "the user rejected the command"),
             },
-            Event::BaselineChecked { checks: receipts } => checks(receipts),
-            Event::Checked(evidence) => checks(&evidence.checks),
-            Event::Denied { denial } => {
-                write("denied", &denial.to_string().replace("\nhelp: ", "; "))
-            }
+            Event::BaselineChecked { checks } => self.checks(subject, checks),
+            Event::Checked(evidence) => self.checks(subject, &evidence.checks),
+            Event::Denied { denial } => self.denials(subject, std::slice::from_ref(denial)),
             Event::ApprovalNeeded { .. } => write("approval", "the task waits to land"),
             Event::TaskApproved { .. } => write("approval", "the user approved the task"),
             Event::TaskRejected { .. } => write("approval", "the user rejected the task"),

@@ -14,8 +14,8 @@ use crate::process::Cancel;
 use crate::workspace::{lock_file, remove, write_atomically};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// Ralphex's switch, which Ralph honours too.
-const DISABLED_FILE: &str = ".ralphex-disabled";
+/// Ralphex's switch under both of its names, which Ralph honours too.
+const DISABLED_FILES: [&str; 2] = [".ralphex-disabled", ".ralph-disabled"];
 
 fn stop_file(repo: &Repo) -> PathBuf {
     repo.state_dir().join("stop")
@@ -41,8 +41,11 @@ pub fn why_off(repo: &Repo) -> Option<String> {
         () if is_set("RALPH_FORCE") => return None,
         () if is_set("RALPH_DISABLED") => ("RALPH_DISABLED", "unset it"),
         () if off_file(repo).exists() => ("`ralph off`", "run `ralph on`"),
-        () if repo.root.join(DISABLED_FILE).exists() => (DISABLED_FILE, "run `ralph on`"),
-        () => return None,
+        () => {
+            let mut files = DISABLED_FILES.into_iter();
+            let file = files.find(|name| repo.root.join(name).exists())?;
+            (file, "run `ralph on`")
+        }
     };
     Some(format!(
         "runs are turned off by {cause}\nhelp: {cure}, or set RALPH_FORCE=1 for one run"
@@ -55,7 +58,7 @@ pub fn turn_off(repo: &Repo) -> Result<()> {
 
 pub fn turn_on(repo: &Repo) -> Result<()> {
     remove(&off_file(repo))?;
-    remove(&repo.root.join(DISABLED_FILE))
+    (DISABLED_FILES.iter()).try_for_each(|name| remove(&repo.root.join(name)))
 }
 
 /// Asks the runs that are under way to stop. Returns false if there are none.

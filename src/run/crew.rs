@@ -120,12 +120,11 @@ impl<'a> Crew<'a> {
                 idle_timeout: self.project.config.engine.idle_timeout,
                 hold: Some(slot.hold()),
             };
-            let files = [request.transcript.clone(), request.brief.clone()];
             let checks = self.checks(&errand.task, slot);
             let outcome = self
                 .sentry
                 .run(&agent, request, slot, &checks, cancel, tell);
-            files.iter().try_for_each(|path| scan::hide_in_file(path))?;
+            scan::hide_in_file(&path)?;
             let outcome = outcome?;
             slot.walls().read_complaints(&outcome.message);
             *usage += outcome.usage;

@@ -102,12 +102,14 @@ pub fn reject(
     Ok(kept.map(|kept| kept.id.short().into()))
 }
 
-/// Lands work that awaits approval, or a blocked task's whatever the checks say of it. They run
-/// all the same, for the record. Returns the branch, or nothing if a run under way is to land it.
+/// Lands work that awaits approval or, if `may_override`, a blocked task's whatever the checks say.
+/// They run all the same, for the record. Returns the branch, or nothing if a run under way is to
+/// land it.
 pub fn approve(
     project: &Project,
     backlog: Backlog,
     id: &str,
+    may_override: bool,
     cancel: &Cancel,
     observer: Observer,
 ) -> Result<Option<String>> {
@@ -131,9 +133,17 @@ pub fn approve(
             return Ok(None);
         }
     }
-    let _lock = lock?;
     let quoted = text::quoted(&task.id);
     let blocked = desk.board.history(&task.id).blocked.clone();
+    if let Some(blocked) = blocked.as_ref().filter(|_| !may_override) {
+        bail!(
+            "{} is blocked now, and nothing of it awaits approval: {}\n\
+             help: `ralph approve {quoted} --override` lands its work whatever the checks say",
+            task.id,
+            text::one_line(&blocked.reason)
+        );
+    }
+    let _lock = lock?;
     ensure!(
         has_passed || blocked.is_some(),
         "{} is not blocked, so there is nothing to approve\nhelp: `ralph status` shows what is",
@@ -194,6 +204,7 @@ pub fn approve(
     let (source, policy) = (project.source()?, project.policy());
     desk.emit(Some(&task.id), Event::ChecksStarted)?;
     let assessment = Verifier::new(&source, &policy, 1).assess(&subject, cancel)?;
+    desk.tell_denials(&source.walls)?;
     let evidence = assessment.evidence.clone();
     let review = desk.board.history(&task.id).review.clone();
     let warrant = match (&blocked, &review) {

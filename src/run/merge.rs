@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::audit::AuditLog;
 use super::board::Board;
 use super::books::Books;
 use super::checkout::{self, Expected, InTheWay};
@@ -132,6 +133,7 @@ pub fn merge(
             true => Refusal(format!("cannot merge {name}: {error}\nhelp: commit or stash them, and run `ralph merge`")).into(),
             false => error,
         })?;
+        AuditLog::open(repo)?.write("merge", "landed", &format!("{} {name}", target.id))?;
         merged.push(name);
     }
     Ok(merged)
@@ -192,9 +194,13 @@ impl Merger<'_> {
             conflicted: Default::default(),
         };
         let assessment = verifier.assess(&subject, cancel)?;
+        let (audit, denials) = (AuditLog::open(repo)?, source.walls.take_denials());
+        audit.checks("merge", &assessment.evidence.checks)?;
+        audit.denials("merge", &denials)?;
         if let Some(failure) = assessment.failure() {
+            let denials: String = denials.iter().map(|it| format!("\n{it}")).collect();
             return Err(Refusal(format!(
-                "{name} and your commits do not pass together: {}\n{RUN_AGAIN}",
+                "{name} and your commits do not pass together: {}\n{RUN_AGAIN}{denials}",
                 failure.reason
             ))
             .into());

@@ -17,6 +17,7 @@ mod crew;
 mod decide;
 mod desk;
 mod dispatch;
+mod elsewhere;
 mod flight;
 mod line;
 mod lock;
@@ -63,7 +64,7 @@ pub use message::Landing;
 pub use past::Past;
 pub use preview::{Preview, preview};
 pub use project::{Project, Target, is_package, source_name};
-pub use questions::{Matter, Question, answer, answer_command, questions};
+pub use questions::{Asked, Matter, Question, answer, questions};
 pub use rounds::Rounds;
 pub use schedule::{State, forecast, prerequisites, ready};
 pub use solo::{LimitReached, Solo, Terms, solo};
@@ -71,7 +72,7 @@ pub use words::{OwnList, single_task};
 
 use crate::backlog::Backlog;
 use crate::codemap::{self, Guide};
-
+use crate::git::Commit;
 use crate::journal::{Event, Outcome, Record};
 use crate::process::Cancel;
 use crate::text;
@@ -81,6 +82,7 @@ use books::Books;
 use brake::Brake;
 use crew::Crew;
 use desk::Desk;
+use proofs::Doubt;
 use roster::Roster;
 use scheduler::{Aftermath, Halt};
 use sentry::Sentry;
@@ -215,9 +217,11 @@ pub fn run(
     desk.emit(None, Event::RunStarted(Box::new(outset.start.clone())))?;
     let _awake = awake::Awake::keep();
     let ending = brake.guard(repo, || {
+        let doubts = agenda.doubts.clone();
         let launch = outset.launch(&crew, &mut desk, agenda, &brake.cancel)?;
+        let root = launch.root.clone();
         let aftermath = scheduler::drive(&crew, &mut desk, launch, &brake.cancel)?;
-        finish(&crew, &mut desk, aftermath, &brake.cancel)
+        finish(&crew, &mut desk, aftermath, (&doubts, &root), &brake.cancel)
     });
     desk.tell_denials(&source.walls)?;
     let (outcome, reason) = match (brake.halt(), ending.map_err(Halt::from)) {
@@ -252,6 +256,7 @@ fn finish(
     crew: &Crew,
     desk: &mut Desk,
     aftermath: Aftermath,
+    (doubts, root): (&[Doubt], &Commit),
     cancel: &Cancel,
 ) -> Result<(Outcome, Option<String>)> {
     let Aftermath {
@@ -262,11 +267,20 @@ fn finish(
         has_blocked,
     } = aftermath;
     let mut broken = Vec::new();
-    for line in lines.iter().filter(|_| {
-        halt.as_ref()
-            .is_none_or(|halt| halt.outcome != Outcome::Failed)
-    }) {
-        broken.extend(proofs::recheck(crew, desk, line, cancel)?);
+    if halt
+        .as_ref()
+        .is_none_or(|halt| halt.outcome != Outcome::Failed)
+    {
+        for line in &lines {
+            broken.extend(proofs::recheck(crew, desk, line, cancel)?);
+        }
+        let shared = lines.first().filter(|_| desk.board.branch != PER_TASK);
+        let tip = shared.map_or(root, |line| &line.tip);
+        for doubt in doubts {
+            if !broken.contains(&doubt.task) && doubt.stands(crew, desk, tip, cancel)? {
+                broken.push(doubt.task.clone());
+            }
+        }
     }
     let concluded = conclude(&desk.board, only.as_deref(), has_blocked);
     // A limit that is reached with the last task has stopped nothing.

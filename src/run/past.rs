@@ -75,16 +75,16 @@ impl Past {
 
     /// The records of `branch` and of the finished branches that it took over from.
     pub fn lineage(&self, branch: &str) -> Vec<&Record> {
-        let mut branches = vec![branch];
+        let mut branches = HashSet::from([branch]);
         for start in self.starts() {
-            if branches.contains(&start.branch.as_str()) {
+            if branches.contains(start.branch.as_str()) {
                 branches.extend(start.follows.as_deref());
             }
         }
         let entries = self
             .0
             .iter()
-            .filter(|entry| branches.contains(&entry.branch.as_str()));
+            .filter(|entry| branches.contains(entry.branch.as_str()));
         entries.map(|entry| &entry.record).collect()
     }
 

@@ -10,9 +10,9 @@ use crate::git::Repo;
 use crate::journal::Journal;
 use crate::project::{Config, Place, SecurityMode};
 use crate::sandbox::{self, Machine, Repository, Trust, Widening};
-use crate::text;
 use crate::verify::Policy;
 use crate::workspace::{Source, Walls};
+use crate::{process, scan, text};
 
 /// Files that make a folder a package of its own.
 const MANIFESTS: &[&str] = &[
@@ -152,6 +152,11 @@ impl Target {
         Ok((self.project(repo, &near)?, backlog))
     }
 
+    /// The project alone, for a command that needs no task file.
+    pub fn open_project(&self) -> Result<Project> {
+        self.project(self.required_repo()?, &self.dir()?)
+    }
+
     /// The project of the folder that was named, or else of the package that holds `near`.
     pub fn project(&self, repo: Repo, near: &Path) -> Result<Project> {
         let mut folders = near
@@ -272,6 +277,15 @@ impl Project {
         Walls::raise(security, repository)
     }
 
+    /// The mode, and what enforces it.
+    pub fn security(&self, walls: &Walls) -> String {
+        match (walls.sandbox.backend(), self.config.security.mode) {
+            (None, _) => "yolo, with no sandbox".into(),
+            (Some(backend), SecurityMode::Sandbox) => format!("sandbox, by {backend}"),
+            (Some(backend), _) => format!("standard, by {backend}"),
+        }
+    }
+
     /// What workspaces are made from.
     pub fn source(&self) -> Result<Source<'_>> {
         let mut present = self.instruction_files();
@@ -300,6 +314,7 @@ impl Project {
             self.walls()?,
         )?;
         source.mark_used()?;
+        process::filter_logs_in(&source.logs, scan::hiding);
         Ok(source)
     }
 }

@@ -8,7 +8,7 @@ use super::past::Past;
 use super::project::Project;
 use super::schedule::State;
 use crate::backlog::Backlog;
-use crate::journal::{Answer, Event, Held};
+use crate::journal::{Answer, Event, Held, ids_today};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
@@ -84,25 +84,54 @@ pub fn answer(
     desk.emit(Some(&question.task), event).map(|()| true)
 }
 
-/// Answers for the command that the task's agent waits with, if there is one, and returns it.
-pub fn answer_command(
-    project: &Project,
-    backlog: &Backlog,
-    id: &str,
-    is_approved: bool,
-    note: Option<String>,
-) -> Result<Option<String>> {
-    let past = Past::read(&project.repo, backlog)?;
-    let board = Board::latest(&project.repo, backlog.clone(), &past)?;
-    let task = board.backlog.tasks[board.find(id)?].id.clone();
-    let Some(held) = board.history(&task).held.clone() else {
-        return Ok(None);
-    };
-    let (command, matter) = (held.command.clone(), Matter::Command(held));
-    let question = Question { task, matter };
-    anyhow::ensure!(
-        answer(project, backlog.clone(), &question, is_approved, note)?,
-        "the command of {id} no longer waits\nhelp: `ralph status` shows what does"
-    );
-    Ok(Some(command))
+/// What the user has been asked about one task since it last landed or they last decided on it.
+pub struct Asked {
+    pub task: String,
+    pub state: State,
+    /// The command that its agent waits with.
+    pub held: Option<Held>,
+    /// The latest command that stopped waiting with no answer.
+    pub unanswered: Option<String>,
+    /// About a command, or about work that had passed.
+    pub has_ever_asked: bool,
+}
+
+impl Asked {
+    pub fn read(project: &Project, backlog: &Backlog, id: &str) -> Result<Asked> {
+        let past = Past::read(&project.repo, backlog)?;
+        let board = Board::latest(&project.repo, backlog.clone(), &past)?;
+        let index = board.find(id)?;
+        let task = &backlog.tasks[index].id;
+        // On any branch, and by its id then too, because that is all that a late answer names.
+        let records: Vec<_> = past.0.iter().map(|entry| &entry.record).collect();
+        let own = (records.iter().zip(ids_today(&records, backlog))).filter(|(record, today)| {
+            [*today, record.task.as_deref()].contains(&Some(task.as_str()))
+        });
+        let (mut open, mut has_ever_asked) = (Vec::<&Held>::new(), false);
+        for (record, _) in own {
+            match &record.event {
+                Event::CommandHeld(held) => {
+                    open.push(held);
+                    has_ever_asked = true;
+                }
+                Event::CommandAnswered(answer) => open.retain(|held| held.id != answer.id),
+                Event::ApprovalNeeded { .. } => has_ever_asked = true,
+                Event::TaskLanded { .. }
+                | Event::TaskReopened { .. }
+                | Event::TaskRejected { .. } => {
+                    (open, has_ever_asked) = (Vec::new(), false);
+                }
+                _ => {}
+            }
+        }
+        let held = board.history(task).held.clone();
+        open.retain(|other| Some(*other) != held.as_ref());
+        Ok(Asked {
+            task: task.clone(),
+            state: board.state(index),
+            unanswered: open.last().map(|held| held.command.clone()),
+            held,
+            has_ever_asked,
+        })
+    }
 }

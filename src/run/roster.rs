@@ -102,7 +102,11 @@ impl<'a> Roster<'a> {
         if earlier.is_some_and(|trouble| trouble.until.is_none_or(|until| until > now)) {
             return None;
         }
-        let (count, since) = earlier.map_or((0, now), |trouble| (trouble.count, trouble.since));
+        // Time since the last pause ended, as while a laptop slept, was no wait for the engine.
+        let (count, since) = earlier.map_or((0, now), |trouble| {
+            let waited = between(trouble.since, trouble.until.unwrap_or(now));
+            (trouble.count, now.checked_sub(waited).unwrap_or(now))
+        });
         let back_off = |delays: u32| {
             let delay = self
                 .settings

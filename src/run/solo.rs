@@ -6,6 +6,8 @@ use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
+use super::audit::AuditLog;
+use super::awake::Awake;
 use super::books::Books;
 use super::brake::{Brake, why_off};
 use super::budget::Spending;
@@ -17,7 +19,7 @@ use crate::engine::{Outcome, Role, Usage};
 use crate::git::Oid;
 use crate::journal::{self, Event};
 use crate::process::{Cancel, Cancelled};
-use crate::verify::{Verifier, setup_error};
+use crate::verify::{Assessment, Subject, Verifier, setup_error};
 use crate::workspace::{AGENT_POOL, Pool, SetupFailed};
 
 /// Who works, and within which limits.
@@ -37,6 +39,7 @@ pub struct Solo<'c, 'a> {
     crew: &'c Crew<'a>,
     errand: Errand,
     tell: &'c dyn Fn(Event),
+    audit: AuditLog,
     spending: Spending,
     pub usage: Usage,
 }
@@ -117,10 +120,16 @@ pub fn solo<T>(
             folder: Default::default(),
         },
         tell,
+        audit: AuditLog::open(repo)?,
         spending: Spending::default(),
         usage: Usage::default(),
     };
+    let (engine, security) = (&settings.cast.description, project.security(&source.walls));
+    let start = format!("{engine}; security: {security}");
+    solo.audit.write(&role.to_string(), "start", &start)?;
+    let _awake = Awake::keep();
     let result = brake.guard(repo, || work(&mut solo));
+    solo.record_denials();
     result.map_err(|error| match brake.halt() {
         Some(halt) if halt.outcome == journal::Outcome::Stopped => LimitReached(halt.reason).into(),
         Some(_) => Cancelled.into(),
@@ -140,6 +149,31 @@ impl<'a> Solo<'_, 'a> {
 
     pub fn tell(&self, text: String) {
         (self.tell)(Event::Notice { text });
+    }
+
+    /// Runs the checks on an agent's work.
+    pub fn assess(&self, subject: &Subject) -> Result<Assessment> {
+        let assessment = self.verifier().assess(subject, self.cancel())?;
+        let role = self.errand.role.to_string();
+        self.audit.checks(&role, &assessment.evidence.checks)?;
+        self.record_denials();
+        Ok(assessment)
+    }
+
+    /// Writes an event to the audit log, and tells it.
+    fn record(&self, event: Event) {
+        let record = journal::Record::now(Some(&self.errand.role.to_string()), event);
+        if let Err(error) = self.audit.record(&record) {
+            let text = format!("{error:#}");
+            (self.tell)(Event::Warning { text });
+        }
+        (self.tell)(record.event);
+    }
+
+    fn record_denials(&self) {
+        for denial in self.verifier().source.walls.take_denials() {
+            self.record(Event::Denied { denial });
+        }
     }
 
     /// Where the last agent's brief and transcript are.
@@ -183,15 +217,11 @@ impl<'a> Solo<'_, 'a> {
         slot.give_repository(&head)?;
 
         let mut usage = Usage::default();
-        let (audit, subject) = (super::AuditLog::open(repo)?, role.to_string());
-        let outcome = crew.send(&self.errand, &slot, &mut usage, cancel, &|event| {
-            let record = journal::Record::now(Some(&subject), event);
-            if let Err(error) = audit.record(&record) {
-                let text = format!("{error:#}");
-                (self.tell)(Event::Warning { text });
-            }
-            (self.tell)(record.event);
-        });
+        let agent = format!("{role}, attempt {}", self.errand.attempt);
+        self.audit.write(&role.to_string(), "agent", &agent)?;
+        let record = |event| self.record(event);
+        let outcome = crew.send(&self.errand, &slot, &mut usage, cancel, &record);
+        self.record_denials();
         self.usage += usage;
         if let Some(text) = self.spending.add(&usage, &crew.settings.budget) {
             (self.tell)(Event::Warning { text: text.into() });

@@ -16,6 +16,7 @@ use super::line::Line;
 use super::origin::{self, Base, Dirty, Incoming};
 use super::past::Past;
 use super::project::{Project, source_name};
+use super::proofs::Doubt;
 use super::schedule::{self, State};
 use crate::backlog::Task;
 use crate::engine::Usage;
@@ -43,6 +44,9 @@ pub struct Agenda {
     pub only: Option<String>,
     pub base: Base,
     pub dirty: Dirty,
+    pub doubts: Vec<Doubt>,
+    /// Says which of the tasks have landed elsewhere.
+    pub warning: Option<String>,
 }
 
 impl Agenda {
@@ -79,6 +83,8 @@ impl Agenda {
             .and_then(|start| start.base.as_deref());
         let base = Base::find(repo, settings.base.as_deref(), before)?;
         Ok(Agenda {
+            doubts: Doubt::all(board, past),
+            warning: super::elsewhere::check(repo, board, past, settings, &tasks)?,
             tasks,
             only: only.map(|task| board.backlog.tasks[task].id.clone()),
             dirty: Dirty::sort(
@@ -165,7 +171,10 @@ impl Outset {
         agenda: &Agenda,
     ) -> Result<Option<Outset>> {
         let (repo, settings, board) = (crew.repo(), crew.settings, &choice.board);
-        if agenda.tasks.is_empty() && !branch::has_unmerged_work(repo, board, crew.books)? {
+        if agenda.tasks.is_empty()
+            && agenda.doubts.is_empty()
+            && !branch::has_unmerged_work(repo, board, crew.books)?
+        {
             return Ok(None);
         }
         let tip = if board.branch == PER_TASK {
@@ -251,6 +260,7 @@ impl Outset {
             bail!("{why}");
         }
         let mut notices = settings.cast.warnings.clone();
+        notices.extend(agenda.warning.clone());
         if let (None, Some(name), Some(current)) =
             (&settings.base, &agenda.base.name, repo.current_branch()?)
             && *name != current
@@ -266,11 +276,7 @@ impl Outset {
             base: base_name,
             named: board.backlog.branch_name.clone(),
             engine: settings.cast.description.clone(),
-            security: match crew.verifier.source.walls.sandbox.backend() {
-                None => "yolo, with no sandbox".into(),
-                Some(backend) if crew.needs_approvals() => format!("sandbox, by {backend}"),
-                Some(backend) => format!("standard, by {backend}"),
-            },
+            security: crew.project.security(&crew.verifier.source.walls),
             package: Some(crew.project.place.package.clone()),
             workers: settings.workers.unwrap_or(1),
             keeps_books_apart: settings.keeps_books_apart,

@@ -1,17 +1,15 @@
 //! What an agent CLI needs inside the sandbox.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
+use super::login::Login;
 
-const LOGIN_LIMIT: u64 = 1 << 20;
 /// A refresh revokes the token that other agents and the user hold, so it cannot wait for the job's end.
 const LOGIN_RECHECK: Duration = Duration::from_millis(200);
 
@@ -29,6 +27,8 @@ pub struct EngineNeeds {
     pub settings: Vec<PathBuf>,
     /// Login files, shared with the user so that a refreshed token stays valid.
     pub logins: Vec<PathBuf>,
+    /// It cannot use a link to its login, so its stand-in holds a second file that is kept in step.
+    pub refuses_linked_login: bool,
     pub home: Option<EngineHome>,
     /// Settings that it rewrites as it works. Its stand-in home gets a copy of each.
     pub copied: Vec<PathBuf>,
@@ -68,14 +68,17 @@ impl StandIn {
         for path in needs.copied.iter().filter(|path| path.is_file()) {
             fs::copy(path, folder.join(path.file_name().unwrap_or_default()))?;
         }
+        // Held open, because the job may be able to put a link in its place.
+        let folder = File::open(folder)?;
         let logins = needs.logins.iter().filter_map(name_of);
-        let logins = logins.map(|(name, path)| Login::share(name, path, folder));
+        let logins = logins.map(|(name, path)| match needs.refuses_linked_login {
+            true => Login::twin(name, &path, &folder),
+            false => Login::link(name, &path, &folder),
+        });
         let mut logins = logins.collect::<io::Result<Vec<_>>>()?;
         if logins.is_empty() {
             return Ok(StandIn { watcher: None });
         }
-        // Held open, because the job may be able to put a link in its place.
-        let folder = File::open(folder)?;
         let (alive, ended) = mpsc::channel();
         let watcher = thread::Builder::new().spawn(move || {
             let mut goes_on = true;
@@ -98,57 +101,5 @@ impl Drop for StandIn {
             drop(alive);
             let _ = watcher.join();
         }
-    }
-}
-
-/// A login file in a stand-in. It is kept in step with the user's and is no link, because Codex
-/// follows a symbolic one to write in the user's folder, and refuses to refresh a hard one.
-struct Login {
-    name: OsString,
-    users: PathBuf,
-    /// What both last held.
-    agreed: Vec<u8>,
-}
-
-impl Login {
-    fn share(name: OsString, users: PathBuf, folder: &Path) -> io::Result<Login> {
-        let agreed = fs::read(&users)?;
-        let mut options = File::options();
-        options.write(true).create_new(true).mode(0o600);
-        options.open(folder.join(&name))?.write_all(&agreed)?;
-        Ok(Login {
-            name,
-            users,
-            agreed,
-        })
-    }
-
-    fn keep_in_step(&mut self, folder: &File) -> io::Result<()> {
-        let open = |name: &OsStr, flags| {
-            let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            rustix::fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
-        };
-        let file = open(&self.name, OFlags::RDONLY)?;
-        let (found, mut own) = (file.metadata()?, Vec::new());
-        file.take(LOGIN_LIMIT).read_to_end(&mut own)?;
-        let users = fs::read(&self.users)?;
-        // An empty file is one that is being written.
-        if !found.is_file() || own.is_empty() || users.is_empty() {
-            return Ok(());
-        }
-        let is_newer = found.modified()? >= self.users.metadata()?.modified()?;
-        self.agreed = if own == users {
-            own
-        } else if users == self.agreed || own != self.agreed && is_newer {
-            // In place, because other jobs hold this very file.
-            fs::write(&self.users, &own)?;
-            own
-        } else {
-            let next = OsStr::new(".next-login");
-            open(next, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(&users)?;
-            rustix::fs::renameat(folder, next, folder, &self.name)?;
-            users
-        };
-        Ok(())
     }
 }

@@ -15,6 +15,7 @@ mod home;
 #[cfg(target_os = "linux")]
 mod linux;
 mod listeners;
+mod login;
 mod machine;
 mod paths;
 mod policy;
@@ -45,6 +46,7 @@ pub use engine::{EngineHome, EngineNeeds, StandIn};
 pub use home::PrivateHome;
 pub use machine::Machine;
 pub use run_folder::RunFolder;
+pub use secrets::without_own_tokens;
 pub use trust::{Trust, Widening, widenings};
 pub use warden::warden_main;
 

@@ -47,7 +47,7 @@ fn profile(files: &Files, keychain: bool) -> String {
         // Tools resolve paths through hidden folders, so metadata stays readable.
         let rule = match keychain && path.ends_with("Library/Keychains") {
             true => "allow file-read* file-write*",
-            false => "deny file-read-data file-read-xattr",
+            false => "deny file-read-data file-read-xattr file-write*",
         };
         rules.push((path, format!("({rule} {})", subpath(path))));
     }
@@ -100,7 +100,8 @@ mod tests {
     #[test]
     fn a_workspace_inside_a_hidden_folder_wins_and_its_name_stays_text() {
         let profile = profile(&files(), false);
-        let hidden = profile.find(r#"(deny file-read-data file-read-xattr (subpath "/u/cache"))"#);
+        let hidden = profile
+            .find(r#"(deny file-read-data file-read-xattr file-write* (subpath "/u/cache"))"#);
         let own = profile.find(r#"file-write* (subpath "/u/cache/a\") (allow default) (\"\\"))"#);
         assert!(hidden.unwrap() < own.unwrap(), "{profile}");
         assert!(profile.starts_with("(version 1)\n(deny default)"));
@@ -111,7 +112,7 @@ mod tests {
         for keychain in [false, true] {
             let profile = profile(&files(), keychain);
             assert_eq!(profile.contains("SecurityServer"), keychain);
-            let opened = r#"file-write* (subpath "/u/Library/Keychains")"#;
+            let opened = r#"(allow file-read* file-write* (subpath "/u/Library/Keychains")"#;
             assert_eq!(profile.contains(opened), keychain);
         }
     }

@@ -7,6 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::{Machine, Repository, registries};
+use crate::process::Env;
 
 #[rustfmt::skip]
 const IN_HOME: &[&str] = &[
@@ -57,6 +58,8 @@ pub fn paths(machine: &Machine, repository: &Repository) -> Vec<PathBuf> {
     let mut paths = vec![
         machine.cache_dir().join("ralph"),
         repository.git_dir.clone(),
+        // In a linked worktree, this file says which git directory, and so which hooks, to use.
+        repository.checkout.join(".git"),
         repository.checkout.join(".ralph/audit.log"),
     ];
     for (folder, names) in [
@@ -112,6 +115,21 @@ const WITHHELD: &[&str] = &[
     "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_VALUE_*", "GPG_AGENT_INFO", "MYSQL_PWD", "OP_SESSION_*",
     "SSH_AGENT_PID", "TMUX", "WAYLAND_DISPLAY", "XAUTHORITY",
 ];
+
+/// With these Ralph speaks for the user.
+const RALPHS_OWN: &[&str] = &[
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "SLACK_WEBHOOK_URL",
+];
+
+/// Takes Ralph's own tokens, but for the `allowed` ones, from a job, whether or not it is confined.
+pub fn without_own_tokens(allowed: &[String]) -> Env {
+    let withheld = RALPHS_OWN.iter().filter(|name| !is_listed(name, allowed));
+    withheld.map(|name| (name.into(), None)).collect()
+}
 
 static SECRET_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"://[^/@: ]*:[^/@ ]+@|PRIVATE KEY-----|^(gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|npm_|AKIA)[A-Za-z0-9_-]{16}";

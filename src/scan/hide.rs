@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::Mask;
+use super::mask::{Mask, Masking};
+use crate::process::Log;
 
 static MASK: LazyLock<Mask> = LazyLock::new(|| Mask::of_environment(std::env::vars_os()));
 
@@ -17,17 +17,65 @@ pub fn hide(text: &str) -> Cow<'_, str> {
     MASK.text(text)
 }
 
-/// Rewrites a log or a transcript that nothing writes to any more.
+/// A log that is masked as it is written.
+pub fn hiding(file: File) -> Log {
+    Box::new(Masking::new(&MASK, file))
+}
+
+/// Output that Ralph has to read as it was printed. On Linux it has no name on the disk, so no crash
+/// leaves it there.
+pub struct Unmasked {
+    #[cfg(target_os = "linux")]
+    file: File,
+    #[cfg(not(target_os = "linux"))]
+    file: NamedTempFile,
+    log: PathBuf,
+}
+
+impl Unmasked {
+    /// `log` is where it is to be kept.
+    pub fn new(log: &Path) -> Result<Unmasked> {
+        let create = || {
+            let folder = log.parent().context("it has no folder")?;
+            std::fs::create_dir_all(folder)?;
+            #[cfg(target_os = "linux")]
+            let file = tempfile::tempfile_in(folder)?;
+            #[cfg(not(target_os = "linux"))]
+            let file = NamedTempFile::new()?;
+            let log = log.into();
+            anyhow::Ok(Unmasked { file, log })
+        };
+        create().with_context(|| format!("cannot write the log {}", log.display()))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        #[cfg(target_os = "linux")]
+        return format!(
+            "/proc/self/fd/{}",
+            std::os::fd::AsRawFd::as_raw_fd(&self.file)
+        )
+        .into();
+        #[cfg(not(target_os = "linux"))]
+        return self.file.path().into();
+    }
+
+    /// Writes the masked log, and returns its path.
+    pub fn keep(self) -> Result<PathBuf> {
+        File::create(&self.log)
+            .and_then(|log| MASK.copy(&self.file, log))
+            .with_context(|| format!("cannot write the log {}", self.log.display()))?;
+        Ok(self.log)
+    }
+}
+
+/// Rewrites a file that nothing writes to any more.
 pub fn hide_in_file(path: &Path) -> Result<()> {
     let rewrite = || {
         if path.metadata().map_or(true, |file| file.len() == 0) {
             return anyhow::Ok(());
         }
         let copy = NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
-        let mut output = BufWriter::new(copy.as_file());
-        MASK.copy(BufReader::new(File::open(path)?), &mut output)?;
-        output.flush()?;
-        drop(output);
+        MASK.copy(File::open(path)?, copy.as_file())?;
         copy.persist(path)?;
         Ok(())
     };

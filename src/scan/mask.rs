@@ -1,13 +1,17 @@
 //! Hides secrets in logs, briefs and messages. Masked JSON stays valid JSON.
 
+mod stream;
+
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
 use super::secrets::{self, Setting, private_key};
+
+pub(super) use stream::Masking;
 
 pub(super) const REDACTED: &str = "[REDACTED]";
 /// Shorter values would hide ordinary words.
@@ -79,25 +83,10 @@ impl Mask {
     }
 
     /// Masks all of `input`, and holds one line at a time, or a piece of a very long one.
-    pub fn copy(&self, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
-        let (mut lines, mut line) = (self.lines(), Vec::new());
-        while input
-            .by_ref()
-            .take(PIECE as u64)
-            .read_until(b'\n', &mut line)?
-            > 0
-        {
-            let is_cut_short = line.len() >= PIECE && !line.ends_with(b"\n");
-            let end = if is_cut_short {
-                self.place_to_cut(&line)
-            } else {
-                line.len()
-            };
-            output.write_all(&lines.line(&line[..end]))?;
-            line.drain(..end);
-        }
-        output.write_all(&lines.line(&line))?;
-        output.flush()
+    pub fn copy(&self, mut input: impl Read, output: impl Write) -> io::Result<()> {
+        let mut masking = Masking::new(self, output);
+        io::copy(&mut input, &mut masking)?;
+        masking.finish()
     }
 
     /// A place near the end of an unfinished line that no secret lies across.

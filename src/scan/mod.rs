@@ -27,7 +27,7 @@ use crate::project::ScanConfig;
 
 pub use checkout::{comparison_base, working_tree};
 pub use finding::{Finding, Kind, Severity, Status};
-pub use hide::{hide, hide_in_file};
+pub use hide::{Unmasked, hide, hide_in_file, hiding};
 pub use mask::{Mask, mask};
 pub use report::{Report, ScannerRun, ScannerStatus};
 pub use runner::{Output, Runner, Slots};

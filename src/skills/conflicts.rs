@@ -201,7 +201,7 @@ impl Stopped {
                 books: Vec::new(),
                 conflicted: conflicted.clone(),
             };
-            let assessment = verifier.assess(&subject, solo.cancel())?;
+            let assessment = solo.assess(&subject)?;
             if let Some(cleared) = assessment.clear(&[]) {
                 let checks = cleared.evidence().checks.iter();
                 return Ok(Ok(Resolution {

@@ -349,8 +349,6 @@ impl Trial<'_, '_> {
 }
 
 fn setup_output(failed: &SetupFailed) -> String {
-    // The excerpt is masked in any case, by whoever shows or stores it.
-    let _ = crate::scan::hide_in_file(&failed.log);
     text::plain(&excerpt(&failed.log, &failed.root, &[], 3000))
 }
 

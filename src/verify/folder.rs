@@ -112,11 +112,7 @@ impl FolderCheck<'_> {
             walls: Some(slot.walls()),
             ..*self
         };
-        let mut result = copy.run(cancel)?;
-        let note =
-            "the dependencies are not installed here, so the checks ran on a copy that has them";
-        result.evidence.warnings.push(note.into());
-        Ok(result)
+        copy.run(cancel)
     }
 
     fn require_a_check<'n>(&self, names: impl Iterator<Item = &'n str>) -> Result<()> {
@@ -190,11 +186,12 @@ impl FolderCheck<'_> {
                 home: home.as_ref().map(|home| home.path.clone()),
                 ..Access::new(Kind::Check, writable)
             };
-            let job = Job {
+            let mut job = Job {
                 confinement: walls.and_then(|walls| walls.confine(access)),
                 env: project::environment(root, self.place),
                 ..Job::shell(&probe.command, &root.join(&probe.dir), &log, timeout)
             };
+            (job.env).extend(walls.iter().flat_map(|walls| walls.withheld.clone()));
             probe.run(job, root, &scratch, cancel)
         })?;
         for (probe, ran) in results {

@@ -83,9 +83,13 @@ impl Probe {
             job.argv.push(self.dir.clone().into());
             job.dir = root.into();
         }
+        // Masking could make two tests' names alike.
+        let output = crate::scan::Unmasked::new(&job.log)?;
+        job.log = output.path();
         let started = SystemTime::now();
         let ending = job.run(cancel)?;
         if ending == Ending::Cancelled {
+            output.keep()?;
             return Err(Cancelled.into());
         }
         let reading = readers::read_command(
@@ -103,11 +107,10 @@ impl Probe {
             },
             &self.command,
         )?;
-        crate::scan::hide_in_file(&job.log)?;
         Ok(Ran {
             reading,
             ending,
-            log: job.log,
+            log: output.keep()?,
             root: root.into(),
         })
     }

@@ -96,6 +96,7 @@ impl<'a> Slot<'a> {
                 .unwrap_or_default(),
         );
         env.push(("PATH".into(), Some(path)));
+        env.extend(self.walls().withheld.iter().cloned());
         env
     }
 

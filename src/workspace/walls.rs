@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use crate::process::Confinement;
+use crate::process::{Confinement, Env};
 use crate::project::SecurityConfig;
 use crate::sandbox::{Access, Denial, Machine, PrivateHome, Repository, Sandbox};
 
@@ -16,6 +16,8 @@ const MOST_DENIALS: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Walls {
     pub sandbox: Sandbox,
+    /// For the environment of the project's code, in `yolo` mode too.
+    pub withheld: Env,
     denials: Arc<Mutex<Denials>>,
 }
 
@@ -36,6 +38,7 @@ impl Walls {
             .extend(more.map(|path| path.to_string_lossy().into_owned()));
         Ok(Walls {
             sandbox: Sandbox::new(&security, repository, Machine::current()?)?,
+            withheld: crate::sandbox::without_own_tokens(&security.env),
             denials: Arc::default(),
         })
     }

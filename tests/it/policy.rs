@@ -3,6 +3,8 @@
 mod approvals;
 #[cfg(target_os = "linux")]
 mod engines;
+mod errands;
+mod late_answers;
 mod rules;
 
 use serde_json::json;

@@ -26,6 +26,7 @@ use crate::sandbox::warden::Orders;
 pub struct Judge {
     pub orders: Arc<Orders>,
     pub listener: Listener,
+    writable: Vec<PathBuf>,
     /// The inodes of listening sockets that were found to be the job's.
     pub own_listeners: Mutex<BTreeSet<u64>>,
 }
@@ -54,6 +55,7 @@ impl Pinned {
 impl Judge {
     pub fn new(orders: Arc<Orders>, listener: Listener) -> Judge {
         Judge {
+            writable: super::ruleset::writable(&orders.files),
             orders,
             listener,
             own_listeners: Mutex::default(),
@@ -123,7 +125,7 @@ impl Judge {
         }
         let file = self.pin(call, folder, &path, flags)?;
         let is_writable = |path: PathBuf| {
-            is_within(&path, &self.orders.files.writable)
+            is_within(&path, &self.writable)
                 || path.starts_with("/dev/shm/") && path != Path::new("/dev/shm")
         };
         let is_unnamed = rustix::fs::fstat(&file.0)?.st_nlink == 0;

@@ -27,6 +27,12 @@ const DEVICES: &[&str] = &[
 /// The first that stops truncation.
 const OLDEST: ABI = ABI::V3;
 
+/// Landlock can only grant, so a folder with a secret in it, as the checkout is, takes no new entries.
+pub fn writable(files: &Files) -> Vec<PathBuf> {
+    let roots = files.writable.iter();
+    roots.flat_map(|root| carve(root, &files.hidden)).collect()
+}
+
 /// Restricts the calling thread, and says whether the kernel also keeps its signals inside.
 pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
     let all = AccessFs::from_all(OLDEST);
@@ -42,8 +48,7 @@ pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
     let holes = [&files.hidden[..], &["/dev".into()]].concat();
     let roots = files.readable.iter().map(PathBuf::as_path);
     let readable = (roots.chain([Path::new("/")])).flat_map(|root| carve(root, &holes));
-    let writable =
-        (files.writable.iter().map(PathBuf::as_path)).chain(DEVICES.iter().map(Path::new));
+    let writable = (writable(files).into_iter()).chain(DEVICES.iter().map(PathBuf::from));
     ruleset
         .create()?
         // A right on a folder holds for all below it, so hidden folders can be listed.

@@ -42,7 +42,7 @@ impl App {
             Site::Served { command, .. } => {
                 let address = Address::reserve(url, cancel)?;
                 let log = visit.output.join("app.log");
-                let job = Job {
+                let mut job = Job {
                     env: environment(visit.env, address.port),
                     hold: visit.hold.map(Into::into),
                     confinement: visit.walls.and_then(|walls| {
@@ -53,6 +53,7 @@ impl App {
                     }),
                     ..Job::shell(command, &folder, &log, Duration::MAX)
                 };
+                (job.env).extend(visit.walls.iter().flat_map(|walls| walls.withheld.clone()));
                 let job = Background::start(job, cancel, |_| ());
                 (address, Server::Command(job))
             }

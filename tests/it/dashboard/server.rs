@@ -172,7 +172,10 @@ fn it_goes_on_answering_while_an_approval_runs_its_checks() {
     world.write(".ralph/config.json", &config.to_string());
     let served = Served::start(&world);
     std::thread::scope(|scope| {
-        let approval = scope.spawn(|| served.act(json!({"type": "approve", "task": "A"})));
+        let late = served.act(json!({"type": "approve", "task": "A"}));
+        assert!(late.json(400).to_string().contains("is blocked now"));
+        let approval = scope
+            .spawn(|| served.act(json!({"type": "approve", "task": "A", "is_override": true})));
         eventually(|| world.shared().join("began").exists().then_some(())).unwrap();
         let status = served.get("board")["tasks"][0]["status"].take();
         release(&world, "checks");

@@ -15,7 +15,7 @@ const TRY: &str = r#"try() {
 }
 echo work > "$RALPH_TASK_ID.txt""#;
 
-fn agent(script: &str) -> String {
+pub fn agent(script: &str) -> String {
     format!("{TRY}\n{script}")
 }
 

@@ -44,6 +44,11 @@ fn works_confined(engine: &str, backend: &str, user: User) {
     fs::write(&login, "{}").unwrap();
     let refresh = match engine {
         "codex" => "echo refreshed | codex login --with-api-key".into(),
+        // These two write in place, which only the user's very file may take.
+        "gemini" | "opencode" => format!(
+            r#"[ {inside} -ef {} ] && echo '{{"refreshed": 1}}' > {inside}"#,
+            login.display()
+        ),
         _ => format!(r#"echo '{{"refreshed": 1}}' > {inside}.new; mv {inside}.new {inside}"#),
     };
     let work = format!(

@@ -30,7 +30,7 @@ const VOCABULARY: &str = r#"
 "#;
 
 /// `ralph run` with scripts in place of `claude` and `codex`.
-fn with_clis(world: &World, claude: &str, codex: &str, options: &[&str]) -> Command {
+pub fn with_clis(world: &World, claude: &str, codex: &str, options: &[&str]) -> Command {
     let folder = world.outside.join("bin");
     for (name, script) in [("claude", claude), ("codex", codex)] {
         write_script(&folder.join(name), &format!("{VOCABULARY}\n{script}"));

@@ -145,6 +145,12 @@ fn a_widened_folder_keeps_its_secrets(mut rig: Rig) {
 
 under_each_backend!(an_engine_shares_its_login_and_not_its_settings, user);
 fn an_engine_shares_its_login_and_not_its_settings(mut rig: Rig) {
+    for is_twin in [false, true] {
+        shares_its_login(&mut rig, is_twin);
+    }
+}
+
+fn shares_its_login(rig: &mut Rig, is_twin: bool) {
     for name in ["sessions/one", "settings.json", "login"] {
         rig.write(&format!(".engine/{name}"), "old");
     }
@@ -159,13 +165,18 @@ fn an_engine_shares_its_login_and_not_its_settings(mut rig: Rig) {
     let agent = rig.access(Kind::Agent(
         EngineNeeds {
             home,
-            ..engine(&rig)
+            refuses_linked_login: is_twin,
+            ..engine(rig)
         }
         .into(),
     ));
     let tokens = "echo $ENGINE_KEY $NPM_TOKEN $GH_TOKEN";
     assert_eq!(rig.run(agent.clone(), tokens), "ENGINE_KEY NPM_TOKEN\n");
     assert_eq!(rig.run(rig.access(Kind::Check), tokens), "NPM_TOKEN\n");
+
+    let is_same = "[ $ENGINE_HOME/login -ef ~/.engine/login ] && echo same || echo twin";
+    let expected = if is_twin { "twin\n" } else { "same\n" };
+    assert_eq!(rig.run(agent.clone(), is_same), expected);
 
     let script = "set -e; cd $ENGINE_HOME; grep old settings.json; echo in place > login
         echo new > sessions/two; echo new > hooks.json; ! (echo new > settings.json)";
@@ -184,7 +195,8 @@ fn an_engine_shares_its_login_and_not_its_settings(mut rig: Rig) {
         .job(agent.clone(), waits)
         .watch(&Cancel::default(), &mut |_, _| {
             assert_eq!(rig.read(".engine/login"), "renamed\n");
-            rig.write(".engine/login", "newer");
+            rig.write(".engine/next", "newer");
+            fs::rename(rig.path(".engine/next"), rig.path(".engine/login")).unwrap();
             Flow::Continue
         });
     assert!(ending.unwrap().is_success());
