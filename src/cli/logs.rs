@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::shared::Place;
-use crate::journal::{Entry, Event, Journal, Outcome};
+use crate::journal::{Detail, Entry, Event, Journal, Outcome};
 use crate::report::{Log, TaskFilter, complain};
 use crate::run::{self, Board};
 
@@ -35,7 +35,6 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let repo = target.required_repo()?;
     let board = Board::of_file(target.backlog(Some(&repo))?.0);
     let task = args.task.as_ref().map(|id| board.find(id)).transpose()?;
-    let mut filter = task.map(|task| TaskFilter::new(&board.backlog, task));
     let mut log = Log::new(args.verbose || task.is_some());
     let mut tell = |entry: &Entry| match args.json {
         true => Ok(serde_json::to_string(&entry.record)? + "\n"),
@@ -43,11 +42,23 @@ pub fn run(args: &Args) -> Result<Outcome> {
     };
 
     let journal = Journal::existing(&repo, &run::source_name(&repo, &board.backlog))?;
+    let mut filter = match (task, &journal) {
+        (Some(task), Some(journal)) => {
+            Some(TaskFilter::new(&board.backlog, task, &journal.namings()?))
+        }
+        _ => None,
+    };
     // The branches whose run has not recorded its end. A killed run never does, but its lock goes.
     let mut unended = HashSet::new();
     let (mut after, mut is_last_look, mut has_told) = (0, !args.follow, false);
     while let Some(journal) = &journal {
-        let mut page = journal.page_after(after)?;
+        let detail = match &filter {
+            Some(filter) => filter.detail(),
+            None if args.verbose || args.json => Detail::Steps,
+            None => Detail::Commands,
+        };
+        let mut page = journal.page_after(after, detail)?;
+        let are_own = filter.as_mut().map(|filter| filter.apply(&mut page));
         let Some(last) = page.last() else {
             if is_last_look {
                 break;
@@ -67,8 +78,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
             };
             is_last_look = !args.follow;
         }
-        if let Some(filter) = &mut filter {
-            filter.apply(&mut page);
+        if let Some(mut are_own) = are_own.map(Vec::into_iter) {
+            page.retain(|_| are_own.next() == Some(true));
         }
         has_told |= !page.is_empty();
         let text = page.iter().map(&mut tell).collect::<Result<String>>()?;

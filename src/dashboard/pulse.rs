@@ -37,7 +37,7 @@ pub fn wait(site: &Site, query: &Query) -> Result<Reply> {
         if journal.is_none() {
             journal = site.journal()?;
         }
-        let newest = journal.as_ref().map_or(Ok(0), Journal::newest)?;
+        let newest = journal.as_ref().map_or(Ok(0), Journal::end)?;
         let stamp = site.stamp();
         let has_changed = newest != after || known.as_ref() != Some(&stamp);
         let is_due = has_changed || !may_wait || started.elapsed() > LONGEST_WAIT;

@@ -83,7 +83,7 @@ impl Site {
         let (read, has_news) = match self.journal()? {
             Some(journal) => {
                 let known = old.as_ref().map_or(0, |old| old.read);
-                (journal.newest()?, journal.has_news_after(known)?)
+                (journal.end()?, journal.has_news_after(known)?)
             }
             None => (0, false),
         };

@@ -233,6 +233,19 @@ impl Outcome {
     }
 }
 
+impl Event {
+    /// Of the task that its record's id means from here on.
+    pub fn identity(&self) -> Option<&Identity> {
+        match self {
+            Event::TaskPicked { identity, .. }
+            | Event::TaskReopened { identity, .. }
+            | Event::TaskApproved { identity }
+            | Event::TaskRejected { identity, .. } => Some(identity),
+            _ => None,
+        }
+    }
+}
+
 impl Record {
     pub fn now(task: Option<&str>, event: Event) -> Record {
         Record {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
 use super::{Event, Record, Review, Work};
-use crate::backlog::{Backlog, Identity};
+use crate::backlog::Backlog;
 use crate::engine::{Role, Usage};
 use crate::git::Oid;
 use crate::verify::{Evidence, Failure};
@@ -132,24 +132,15 @@ impl Histories {
 
 /// For each record, today's id of the task that it is about.
 pub fn ids_today<'a>(records: &[&'a Record], backlog: &'a Backlog) -> Vec<Option<&'a str>> {
-    fn identity(record: &Record) -> Option<&Identity> {
-        match &record.event {
-            Event::TaskPicked { identity, .. }
-            | Event::TaskReopened { identity, .. }
-            | Event::TaskApproved { identity }
-            | Event::TaskRejected { identity, .. } => Some(identity),
-            _ => None,
-        }
-    }
     let known: Vec<_> = records
         .iter()
-        .filter_map(|record| identity(record).cloned())
+        .filter_map(|record| record.event.identity().cloned())
         .collect();
     let mut indices = backlog.recognise(&known).into_iter();
     let mut today = HashMap::new();
     let id_today = |record: &&'a Record| {
         let id = record.task.as_deref()?;
-        if identity(record).is_some() {
+        if record.event.identity().is_some() {
             today.insert(id, indices.next().flatten());
         }
         Some(backlog.tasks[(*today.get(id)?)?].id.as_str())

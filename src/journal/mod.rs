@@ -19,6 +19,19 @@ use crate::git::Repo;
 
 const MIGRATIONS: &[M] = &[M::up(include_str!("../../assets/journal/1.sql"))];
 
+/// Leaves out what an agent causes by the thousand, and what no state follows from. A query that
+/// has these very words uses the index of news, and so does not read the rest.
+const IS_NEWS: &str = "type NOT IN ('step', 'command_judged')";
+
+/// How much a reader wants. Each has all that those before it have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    News,
+    /// With the verdict on each of the agents' commands.
+    Commands,
+    Steps,
+}
+
 /// The events about one task file.
 pub struct Journal {
     connection: Connection,
@@ -74,29 +87,31 @@ impl Journal {
         insert.insert(values).with_context(|| failure(&self.path))
     }
 
-    /// The entries after number `after`, oldest first.
-    pub fn all_after(&self, after: i64) -> Result<Vec<Entry>> {
-        self.select("1", after)
-    }
-
     /// The first few entries after number `after`, for a reader that must not hold them all.
-    pub fn page_after(&self, after: i64) -> Result<Vec<Entry>> {
-        let page =
-            "SELECT number FROM events WHERE source = ?1 AND number > ?2 ORDER BY number LIMIT 500";
-        self.select(&format!("number IN ({page})"), after)
+    pub fn page_after(&self, after: i64, detail: Detail) -> Result<Vec<Entry>> {
+        let only = match detail {
+            Detail::News => IS_NEWS,
+            Detail::Commands => "type != 'step'",
+            Detail::Steps => "1",
+        };
+        self.select_some(only, after, "LIMIT 500")
     }
 
     /// The entries that the state of tasks and branches follows from.
     pub fn milestones(&self) -> Result<Vec<Entry>> {
-        self.select(
-            "type NOT IN ('step', 'command_judged', 'checks_started', 'checked', 'review_started')",
-            0,
-        )
+        let evidence = "'checks_started', 'checked', 'review_started'";
+        self.select(&format!("{IS_NEWS} AND type NOT IN ({evidence})"), 0)
     }
 
     /// The milestones, and what the checks found.
     pub fn with_evidence(&self) -> Result<Vec<Entry>> {
-        self.select("type NOT IN ('step', 'command_judged')", 0)
+        self.select(IS_NEWS, 0)
+    }
+
+    /// The entries that have an [`Event::identity`].
+    pub fn namings(&self) -> Result<Vec<Entry>> {
+        let types = "'task_picked', 'task_reopened', 'task_rejected', 'task_approved'";
+        self.select(&format!("{IS_NEWS} AND type IN ({types})"), 0)
     }
 
     /// What the user has decided about tasks since entry number `after`.
@@ -110,7 +125,8 @@ impl Journal {
     /// The number of the last entry about any task file.
     pub fn end(&self) -> Result<i64> {
         let query = "SELECT coalesce(max(number), 0) FROM events";
-        Ok(self.connection.query_row(query, [], |row| row.get(0))?)
+        let mut query = self.connection.prepare_cached(query)?;
+        Ok(query.query_row([], |row| row.get(0))?)
     }
 
     /// The first answer after entry number `after` for the held command `id`.
@@ -125,10 +141,14 @@ impl Journal {
     }
 
     fn select(&self, condition: &str, after: i64) -> Result<Vec<Entry>> {
+        self.select_some(condition, after, "")
+    }
+
+    fn select_some(&self, condition: &str, after: i64, limit: &str) -> Result<Vec<Entry>> {
         (|| {
             let mut query = self.connection.prepare_cached(&format!(
                 "SELECT number, branch, record FROM events
-                 WHERE source = ? AND number > ? AND {condition} ORDER BY number"
+                 WHERE source = ? AND number > ? AND {condition} ORDER BY number {limit}"
             ))?;
             let entries = query.query_and_then(params![self.source, after], |row| {
                 anyhow::Ok(Entry {
@@ -152,6 +172,10 @@ fn connect(path: &Path) -> Result<Connection> {
     // A power cut may lose the last events. Git has what landed.
     connection.pragma_update(None, "synchronous", "NORMAL")?;
     Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+    // No migration, since it changes nothing for an older Ralph that shares the file.
+    connection.execute_batch(&format!(
+        "CREATE INDEX IF NOT EXISTS news ON events (source, number) WHERE {IS_NEWS}"
+    ))?;
     Ok(connection)
 }
 
@@ -161,4 +185,48 @@ fn failure(path: &Path) -> String {
          move it away, and Ralph will find what has landed in git",
         path.display()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn state_is_read_without_a_look_at_any_step() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal.db");
+        let journal = Journal {
+            connection: connect(&path).unwrap(),
+            source: "prd.json".into(),
+            path,
+        };
+        let append = |event| journal.append("work", &Record::now(None, event)).unwrap();
+        append(Event::CommandReleased);
+        for _ in 0..2000 {
+            let step = crate::engine::Step::Text("Reading".into());
+            append(Event::Step { step });
+        }
+        append(Event::CommandReleased);
+        // A step on a damaged page fails any query that comes near it.
+        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+        journal.connection.execute_batch(checkpoint).unwrap();
+        let Journal { source, path, .. } = { journal };
+        let mut bytes = std::fs::read(&path).unwrap();
+        bytes[20 * 4096..30 * 4096].fill(7);
+        std::fs::write(&path, bytes).unwrap();
+        let journal = Journal {
+            connection: connect(&path).unwrap(),
+            source,
+            path,
+        };
+        assert!(journal.page_after(1, Detail::Commands).is_err());
+        for news in [
+            journal.milestones(),
+            journal.with_evidence(),
+            journal.page_after(0, Detail::News),
+            journal.news_between(0, i64::MAX, 200),
+        ] {
+            assert_eq!(news.unwrap().len(), 2);
+        }
+    }
 }

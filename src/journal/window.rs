@@ -2,19 +2,9 @@
 
 use anyhow::Result;
 
-use super::{Entry, Journal};
-
-/// Leaves out what an agent causes by the thousand, and what no state follows from.
-const IS_NEWS: &str = "type NOT IN ('step', 'command_judged')";
+use super::{Entry, IS_NEWS, Journal};
 
 impl Journal {
-    /// The number of the latest entry of any task file.
-    pub fn newest(&self) -> Result<i64> {
-        let query = "SELECT coalesce(max(number), 0) FROM events";
-        let mut query = self.connection.prepare_cached(query)?;
-        Ok(query.query_row([], |row| row.get(0))?)
-    }
-
     /// Whether any task file has news after number `after`.
     pub fn has_news_after(&self, after: i64) -> Result<bool> {
         let query = format!("SELECT 1 FROM events WHERE number > ? AND {IS_NEWS}");

@@ -1,6 +1,6 @@
 //! The journal as `ralph logs` prints it, one entry at a time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use console::style;
@@ -10,7 +10,7 @@ use super::narration::{Line, narrate};
 use super::spending;
 use crate::backlog::Backlog;
 use crate::engine::Usage;
-use crate::journal::{Entry, Event, Outcome, Record, Review, ids_today};
+use crate::journal::{Detail, Entry, Event, Outcome, Record, Review};
 use crate::run::transcripts;
 use crate::text;
 use crate::verify::{Evidence, Receipt};
@@ -21,41 +21,79 @@ const INDENT: &str = "          ";
 /// Picks out one task's entries, under whatever ids it has had.
 pub struct TaskFilter<'a> {
     backlog: &'a Backlog,
-    id: &'a str,
+    task: usize,
+    /// By the number of each entry with an identity, whether that is the task's.
+    verdicts: HashMap<i64, bool>,
     /// The recorded ids that mean the task at this point of the journal.
     aliases: HashSet<String>,
+    is_in_hand: bool,
 }
 
 impl<'a> TaskFilter<'a> {
-    pub fn new(backlog: &'a Backlog, task: usize) -> TaskFilter<'a> {
-        TaskFilter {
+    /// `namings` are recognised together, since each try may have to index the whole list.
+    pub fn new(backlog: &'a Backlog, task: usize, namings: &[Entry]) -> TaskFilter<'a> {
+        let mut filter = TaskFilter {
             backlog,
-            id: &backlog.tasks[task].id,
+            task,
+            verdicts: HashMap::new(),
             aliases: HashSet::new(),
+            is_in_hand: false,
+        };
+        filter.recognise(namings);
+        filter
+    }
+
+    fn recognise(&mut self, entries: &[Entry]) {
+        let (numbers, identities): (Vec<_>, Vec<_>) = (entries.iter())
+            .filter_map(|entry| Some((entry.number, entry.record.event.identity()?)))
+            .filter(|(number, _)| !self.verdicts.contains_key(number))
+            .map(|(number, identity)| (number, identity.clone()))
+            .unzip();
+        let tasks = self.backlog.recognise(&identities).into_iter();
+        let verdicts = tasks.map(|task| task == Some(self.task));
+        self.verdicts.extend(numbers.into_iter().zip(verdicts));
+    }
+
+    /// What the next page must hold. The task has steps only while a run has it in hand.
+    pub fn detail(&self) -> Detail {
+        match self.is_in_hand {
+            true => Detail::Steps,
+            false => Detail::News,
         }
     }
 
-    /// Pages must come in the journal's order.
-    pub fn apply(&mut self, page: &mut Vec<Entry>) {
-        let records: Vec<_> = page.iter().map(|entry| &entry.record).collect();
-        let today = ids_today(&records, self.backlog).into_iter();
-        let matches: Vec<_> = today.map(|id| id == Some(self.id)).collect();
-        let mut matches = matches.into_iter();
-        page.retain(|Entry { record, .. }| {
-            let is_match = matches.next() == Some(true);
-            let Some(id) = &record.task else { return false };
-            if let Event::TaskPicked { .. }
-            | Event::TaskReopened { .. }
-            | Event::TaskApproved { .. }
-            | Event::TaskRejected { .. } = record.event
-            {
-                match is_match {
-                    true => self.aliases.insert(id.clone()),
-                    false => self.aliases.remove(id),
-                };
+    /// Cuts `page` where it stops having the right [`TaskFilter::detail`], and says which of its
+    /// entries are the task's. Pages must come in the journal's order.
+    pub fn apply(&mut self, page: &mut Vec<Entry>) -> Vec<bool> {
+        self.recognise(page);
+        let (detail, mut are_own) = (self.detail(), Vec::new());
+        for entry in page.iter() {
+            are_own.push(self.admit(entry));
+            if self.detail() != detail {
+                break;
             }
-            self.aliases.contains(id)
-        });
+        }
+        page.truncate(are_own.len());
+        are_own
+    }
+
+    fn admit(&mut self, Entry { number, record, .. }: &Entry) -> bool {
+        let Some(id) = &record.task else { return false };
+        if let Some(is_match) = self.verdicts.get(number) {
+            match is_match {
+                true => self.aliases.insert(id.clone()),
+                false => self.aliases.remove(id),
+            };
+        }
+        let is_own = self.aliases.contains(id);
+        if is_own {
+            let is_over = matches!(
+                record.event,
+                Event::TaskLanded { .. } | Event::TaskBlocked { .. }
+            );
+            self.is_in_hand = !is_over;
+        }
+        is_own
     }
 }
 

@@ -89,6 +89,18 @@ fn a_long_log_is_whole_and_follows_a_task_through_an_edit() {
 }
 
 #[test]
+fn a_task_that_was_done_twice_has_the_steps_of_both_times_and_no_others() {
+    let world = World::with_tasks(json!([story("A", &[]), story("B", &[])]), "true");
+    let agent = r#"echo "step of $RALPH_TASK_ID"; echo more >> "$RALPH_TASK_ID.txt""#;
+    world.run(agent, &[]).exits(0);
+    world.ralph(&["retry", "A"]).exits(0);
+    world.run(agent, &[]).exits(0);
+    let log = world.ralph(&["logs", "A"]).exits(0).stdout;
+    assert_eq!(log.matches("step of A").count(), 2, "{log}");
+    assert!(!log.contains("[B]"), "{log}");
+}
+
+#[test]
 fn following_ends_with_the_run_even_if_it_is_killed() {
     let agent =
         r#"echo waiting; until [ -e "$SHARED/go" ]; do sleep 0.05; done; echo done > A.txt"#;
