@@ -20,7 +20,7 @@ use crate::workspace::remove;
 /// From a git directory. The sandbox shows its folder. The number changes with what is stored.
 const FILE: &str = "ralph/codemap/1.sqlite";
 const SIZE_LIMIT: u64 = 2 << 20;
-/// How many blobs are saved at once, and so the most work that an interruption loses.
+/// How many blobs are saved at once.
 const BATCH: usize = 500;
 /// Blobs of other trees are dropped after this many files have been replaced.
 const RETIRED_LIMIT: i64 = 2000;
@@ -71,7 +71,8 @@ impl Pace {
     }
 }
 
-struct Parsed {
+struct Parsed<'a> {
+    key: &'a str,
     outline: String,
     terms: String,
 }
@@ -144,10 +145,8 @@ impl<'a> Index<'a> {
         if update.from.as_ref() == Some(&update.to) {
             return Ok(());
         }
-        for batch in update.unread.chunks(BATCH) {
-            let keys = batch.iter().filter_map(|&at| update.files[at].1.as_deref());
-            self.read_blobs(&keys.collect::<Vec<_>>(), pace, cancel)?;
-        }
+        let keys = (update.unread.iter()).filter_map(|&at| update.files[at].1.as_deref());
+        self.read_blobs(&keys.collect::<Vec<_>>(), pace, cancel)?;
         let transaction = self.write()?;
         // Another process may have moved the index meanwhile.
         if self.tree()? != update.from {
@@ -185,37 +184,44 @@ impl<'a> Index<'a> {
         Ok(transaction.commit()?)
     }
 
-    /// The database is locked only once the parsing is over.
+    /// Saves each batch while the next is parsed.
     fn read_blobs(&self, keys: &[&str], pace: Pace, cancel: &Cancel) -> Result<()> {
         let (repo, next) = (self.repo, &AtomicUsize::new(0));
-        let (sender, results) = mpsc::channel();
         thread::scope(|scope| {
-            for _ in 0..pace.threads().min(keys.len()) {
-                scope.spawn(|| {
+            let (sender, results) = mpsc::sync_channel(BATCH);
+            for sender in vec![sender; pace.threads().min(keys.len())] {
+                scope.spawn(move || {
                     pace.adopt();
-                    while let Some(key) = keys.get(next.fetch_add(1, Ordering::Relaxed))
+                    while let Some(&key) = keys.get(next.fetch_add(1, Ordering::Relaxed))
                         && !cancel.is_cancelled()
-                    {
-                        let _ = sender.send((key, parse(repo, key)));
-                    }
+                        && sender.send(parse(repo, key)).is_ok()
+                    {}
                 });
             }
-        });
+            loop {
+                // The database is locked only once a batch is whole.
+                match results.iter().take(BATCH).collect::<Result<Vec<_>>>()? {
+                    batch if batch.is_empty() => return anyhow::Ok(()),
+                    batch => self.save(batch)?,
+                }
+            }
+        })?;
+        ensure!(!cancel.is_cancelled(), Cancelled);
+        Ok(())
+    }
+
+    fn save(&self, batch: Vec<Parsed>) -> Result<()> {
         let transaction = self.write()?;
-        for (key, parsed) in results.try_iter() {
-            let Parsed { outline, terms } = parsed?;
+        for parsed in batch {
             let insert = "INSERT OR IGNORE INTO blobs (key, outline) VALUES (?, ?)";
-            if self.execute(insert, params![key, outline])? > 0 {
-                let values = params![self.db.last_insert_rowid(), terms];
+            if self.execute(insert, params![parsed.key, parsed.outline])? > 0 {
                 self.execute(
                     "INSERT INTO blob_terms (rowid, terms) VALUES (?, ?)",
-                    values,
+                    params![self.db.last_insert_rowid(), parsed.terms],
                 )?;
             }
         }
-        transaction.commit()?;
-        ensure!(!cancel.is_cancelled(), Cancelled);
-        Ok(())
+        Ok(transaction.commit()?)
     }
 
     fn replace_files(&self, update: &Update) -> Result<()> {
@@ -292,7 +298,7 @@ pub(super) fn source(repo: &Repo, key: &str) -> Result<String> {
     })
 }
 
-fn parse(repo: &Repo, key: &str) -> Result<Parsed> {
+fn parse<'a>(repo: &Repo, key: &'a str) -> Result<Parsed<'a>> {
     let source = source(repo, key)?;
     let outline = outline(key, &source);
     let used: HashSet<_> = outline.uses.iter().map(|(name, _)| *name).collect();
@@ -302,6 +308,7 @@ fn parse(repo: &Repo, key: &str) -> Result<Parsed> {
         terms.extend(stems(name).iter().map(|word| Field::Word.term(word)));
     }
     Ok(Parsed {
+        key,
         outline: outline.definitions.iter().map(Definition::stored).collect(),
         terms: terms.join(" "),
     })

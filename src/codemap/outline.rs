@@ -73,14 +73,16 @@ fn of_tree<'a>(root: Node, source: &'a str) -> Outline<'a> {
         if !node.is_named() {
             return false;
         }
-        if node.kind().ends_with("identifier") && node.child_count() == 0 {
+        // Each call measures and checks a C string.
+        let kind = node.kind();
+        if kind.ends_with("identifier") && node.child_count() == 0 {
             if defined != Some(node.start_byte()) {
                 let name = syntax::text(node, source);
                 outline.uses.push((name, syntax::line(node)));
             }
             return false;
         }
-        if let Some((name, kind)) = definition(node, node.start_byte() < locals_end) {
+        if let Some((name, kind)) = definition(node, kind, node.start_byte() < locals_end) {
             defined = Some(name.start_byte());
             outline.definitions.push(Definition {
                 name: syntax::text(name, source),
@@ -88,8 +90,8 @@ fn of_tree<'a>(root: Node, source: &'a str) -> Outline<'a> {
                 line: syntax::line(name),
             });
         }
-        if syntax::is_function(node) {
-            locals_end = locals_end.max(node.end_byte());
+        if node.end_byte() > locals_end && syntax::is_function(node) {
+            locals_end = node.end_byte();
         }
         true
     });
@@ -97,10 +99,10 @@ fn of_tree<'a>(root: Node, source: &'a str) -> Outline<'a> {
 }
 
 /// The name that `node` defines, and what it is.
-fn definition(node: Node<'_>, is_local: bool) -> Option<(Node<'_>, &'static str)> {
+fn definition<'t>(node: Node<'t>, kind: &str, is_local: bool) -> Option<(Node<'t>, &'static str)> {
     let field = |name: &str| node.child_by_field_name(name);
     let holds_function = || (field("value").or(field("right"))).is_some_and(syntax::is_function);
-    let (name, kind) = match node.kind() {
+    let (name, kind) = match kind {
         "function_definition"
         | "function_declaration"
         | "generator_function_declaration"

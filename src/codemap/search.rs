@@ -69,6 +69,9 @@ struct File {
     score: f64,
 }
 
+/// By the id of the file.
+type Scores = HashMap<i64, f64>;
+
 struct Ranking {
     /// The best first.
     files: Vec<File>,
@@ -109,7 +112,12 @@ impl Index<'_> {
     pub fn search(&self, text: &str, limit: usize) -> Result<Found> {
         let _reading = self.db.unchecked_transaction()?;
         let query = Query::of(text);
-        let ranking = self.rank(&query, 4 * limit.max(MAP_FILES))?;
+        let (mut scores, worth) = self.score(&query)?;
+        if scores.is_empty() && !query.words.is_empty() {
+            scores = self.score_common_words(&query)?;
+        }
+        let files = self.best(scores, 4 * limit.max(MAP_FILES))?;
+        let ranking = Ranking { files, worth };
         let mut scored = Vec::new();
         for file in &ranking.files {
             let definitions = ranking.definitions(file).into_iter();
@@ -145,7 +153,9 @@ impl Index<'_> {
     /// A line for each of the few files that matter most to `text`, with its definitions that do.
     pub fn map(&self, text: &str) -> Result<Vec<String>> {
         let _reading = self.db.unchecked_transaction()?;
-        let ranking = self.rank(&Query::of(text), MAP_FILES)?;
+        let (scores, worth) = self.score(&Query::of(text))?;
+        let files = self.best(scores, MAP_FILES)?;
+        let ranking = Ranking { files, worth };
         let least = ranking.files.first().map_or(0.0, |it| it.score * CUT_OFF);
         let line = |file: &File| {
             let definitions = ranking.definitions(file).into_iter().take(MAP_NAMES);
@@ -156,15 +166,16 @@ impl Index<'_> {
         Ok(files.map(line).collect())
     }
 
-    fn rank(&self, query: &Query, limit: usize) -> Result<Ranking> {
+    /// The files that have a rare term of the query, and what each term is worth.
+    fn score(&self, query: &Query) -> Result<(Scores, HashMap<String, f64>)> {
         let names = query.names.iter();
         let names = names.flat_map(|it| [(Field::Name, it, 3.0), (Field::Use, it, 1.0)]);
         let words = query.words.iter();
         let words = words.flat_map(|it| [(Field::Word, it, 1.0), (Field::Path, it, 1.5)]);
         let total = self.file_count()? as f64;
-        let (mut scores, mut worth) = (HashMap::<i64, f64>::new(), HashMap::new());
+        let (mut scores, mut worth) = (Scores::new(), HashMap::new());
         for (field, text, weight) in names.chain(words) {
-            let mut files = self.files_with(field, text)?;
+            let mut files = self.files_with(field, [text])?;
             let is_common = files.len() == COMMON;
             let count = if is_common { total } else { files.len() as f64 };
             let value = weight * (1.0 + total / count.max(1.0)).ln();
@@ -176,6 +187,27 @@ impl Index<'_> {
                 *scores.entry(file).or_default() += value;
             }
         }
+        Ok((scores, worth))
+    }
+
+    /// For a query with no rare word: some files that have all of its words, or else some of them.
+    fn score_common_words(&self, query: &Query) -> Result<Scores> {
+        let mut scores = Scores::new();
+        for field in [Field::Word, Field::Path] {
+            for word in &query.words {
+                for file in self.files_with(field, [word])? {
+                    *scores.entry(file).or_default() += 1.0;
+                }
+            }
+        }
+        let most = 2.0 * query.words.len() as f64;
+        for file in self.files_with(Field::Word, &query.words)? {
+            *scores.entry(file).or_default() += most;
+        }
+        Ok(scores)
+    }
+
+    fn best(&self, scores: Scores, limit: usize) -> Result<Vec<File>> {
         let mut scores: Vec<_> = scores.into_iter().collect();
         scores.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let best = scores.into_iter().take(4 * limit);
@@ -183,14 +215,14 @@ impl Index<'_> {
             (best.map(|(id, score)| self.file(id, score))).collect::<Result<Vec<_>>>()?;
         files.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.path.cmp(&b.path)));
         files.truncate(limit);
-        Ok(Ranking { files, worth })
+        Ok(files)
     }
 
     /// The index knows which files use a name, and a second parse finds the lines.
     fn references(&self, query: &Query, limit: usize) -> Result<Vec<Place>> {
         let mut ids = BTreeSet::new();
         for name in &query.names {
-            ids.extend(self.files_with(Field::Use, name)?);
+            ids.extend(self.files_with(Field::Use, [name])?);
         }
         let files = ids.into_iter().map(|id| self.file(id, 1.0));
         let mut files = files.collect::<Result<Vec<_>>>()?;
@@ -213,13 +245,20 @@ impl Index<'_> {
         Ok(places)
     }
 
-    fn files_with(&self, field: Field, text: &str) -> Result<Vec<i64>> {
+    /// At most [`COMMON`] of the files that have all of `texts`.
+    fn files_with<'t>(
+        &self,
+        field: Field,
+        texts: impl IntoIterator<Item = &'t String>,
+    ) -> Result<Vec<i64>> {
         let mut statement = self.db.prepare_cached(match field {
             Field::Path => "SELECT rowid FROM file_terms(?)",
             _ => "SELECT files.id FROM blob_terms(?) CROSS JOIN files ON blob = blob_terms.rowid",
         })?;
         // A term has only letters and digits.
-        let rows = statement.query_map([format!("\"{}\"", field.term(text))], |row| row.get(0))?;
+        let quoted = |text: &String| format!("\"{}\" ", field.term(text));
+        let terms: String = texts.into_iter().map(quoted).collect();
+        let rows = statement.query_map([terms], |row| row.get(0))?;
         Ok(rows.take(COMMON).collect::<Result<_, _>>()?)
     }
 

@@ -58,6 +58,21 @@ fn a_name_or_a_topic_leads_to_its_definition_and_its_uses() {
 }
 
 #[test]
+fn words_that_hundreds_of_files_have_still_lead_to_the_file_with_both() {
+    let world = World::new();
+    for n in 0..410 {
+        for word in ["refund", "total"] {
+            let source = format!("def {word}_{n}(): pass\n");
+            world.write(&format!("a/{n}_{}.py", word.len()), &source);
+        }
+    }
+    world.write("z.py", "def total_of_refund(): pass\n");
+    let found = result_of(&world, SKILL, &["refund totals"], 0);
+    assert_eq!(places(&found["definitions"])[0], "z.py:1");
+    assert_eq!(found["parsed"], 821);
+}
+
+#[test]
 fn only_new_blobs_are_parsed_and_a_damaged_index_is_made_again() {
     let world = shop();
     let search = || {
