@@ -1,6 +1,7 @@
 //! multi-service-orchestrator: a monorepo's packages, those that a change affects, and its
 //! services, started in order for one command.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,6 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Answer, Arguments, BuiltIn, Context, Declared, Needs, Workbench};
+use crate::git::{Oid, Repo, text_fields};
 use crate::process::{Env, Job};
 use crate::project::Package;
 use crate::run::Project;
@@ -32,6 +34,8 @@ pub const SKILL: BuiltIn = BuiltIn {
     run,
 };
 
+/// Of the variables that hold addresses.
+const SUFFIX: &str = "_URL";
 /// Processes of a Procfile that take no requests.
 const WORKERS: &[&str] = &["worker", "clock", "cron", "job", "queue", "scheduler"];
 
@@ -98,7 +102,10 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
 }
 
 fn variable(name: &str) -> String {
-    format!("{}_URL", text::slug(name).replace('-', "_").to_uppercase())
+    format!(
+        "{}{SUFFIX}",
+        text::slug(name).replace('-', "_").to_uppercase()
+    )
 }
 
 fn from_procfile(context: &Context) -> Vec<Planned> {
@@ -115,11 +122,7 @@ fn from_procfile(context: &Context) -> Vec<Planned> {
 }
 
 /// Each comes after those that it depends on, or whose variable its files name.
-fn from_packages(
-    context: &Context,
-    tree: &crate::git::Oid,
-    packages: &[Package],
-) -> Result<Vec<Planned>> {
+fn from_packages(context: &Context, tree: &Oid, packages: &[Package]) -> Result<Vec<Planned>> {
     let mut waiting = Vec::new();
     for package in packages.iter().filter(|package| package.start.is_some()) {
         let namesakes = packages.iter().filter(|it| it.folder() == package.folder());
@@ -128,23 +131,15 @@ fn from_packages(
         } else {
             package.folder()
         };
-        let grep = [
-            "grep",
-            "-l",
-            "-z",
-            "-w",
-            "-e",
-            &variable(name),
-            tree.as_str(),
-        ];
-        let (_, found) = context.repo()?.git(&grep).answer()?;
-        let paths = crate::git::text_fields(&found);
-        let paths = paths.filter_map(|path| Some(path.split_once(':')?.1.to_owned()));
-        waiting.push((package, name, paths.collect::<Vec<_>>()));
+        waiting.push((package, name));
     }
+    let variables = waiting.iter().map(|(_, name)| variable(name));
+    let callers = callers(context.repo()?, tree, variables)?;
+    let with_callers = |(package, name)| (package, name, &callers[&variable(name)]);
+    let mut waiting: Vec<_> = waiting.into_iter().map(with_callers).collect();
     let mut planned = Vec::new();
     while !waiting.is_empty() {
-        let is_free = |(package, ..): &(&Package, _, _)| {
+        let is_free = |(package, ..): &(&Package, _, &BTreeSet<String>)| {
             let mut others = waiting
                 .iter()
                 .filter(|(other, ..)| other.dir != package.dir);
@@ -163,6 +158,32 @@ fn from_packages(
         });
     }
     Ok(planned)
+}
+
+/// For each of `variables`, the files that name it. One search serves them all.
+fn callers(
+    repo: &Repo,
+    tree: &Oid,
+    variables: impl Iterator<Item = String>,
+) -> Result<HashMap<String, BTreeSet<String>>> {
+    let mut callers: HashMap<_, _> = variables.map(|it| (it, BTreeSet::new())).collect();
+    if callers.is_empty() {
+        return Ok(callers);
+    }
+    let grep = ["grep", "-l", "-z", "-I", "-F", "-e", SUFFIX, tree.as_str()];
+    let (_, found) = repo.git(&grep).answer()?;
+    for entry in text_fields(&found) {
+        let path = entry.split_once(':').map_or("", |it| it.1);
+        let bytes = repo.file(tree, path)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        for word in words.filter(|word| word.ends_with(SUFFIX)) {
+            if let Some(paths) = callers.get_mut(word) {
+                paths.insert(path.into());
+            }
+        }
+    }
+    Ok(callers)
 }
 
 fn serve(

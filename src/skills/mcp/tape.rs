@@ -53,13 +53,7 @@ fn question(request: &Value) -> Value {
 }
 
 fn masked(value: &Value) -> Value {
-    match value {
-        Value::String(text) => scan::hide(text).into(),
-        Value::Array(items) => items.iter().map(masked).collect(),
-        Value::Object(map) => map
-            .iter()
-            .map(|(key, it)| (key.clone(), masked(it)))
-            .collect(),
-        other => other.clone(),
-    }
+    let mut value = value.clone();
+    crate::skills::mask_strings(&mut value, scan::hide);
+    value
 }

@@ -5,7 +5,7 @@ mod layout;
 mod rules;
 mod trial;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -81,8 +81,9 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
     let (mut findings, mut notes, mut new) = (Vec::new(), Vec::new(), Vec::new());
     let (applied, all) = (layout::migrations(&before), layout::migrations(&now));
     findings.extend(edits(&applied, &all));
+    let old_paths: HashSet<_> = applied.iter().map(|it| it.up.path).collect();
     for series in all.chunk_by(|a, b| a.folder == b.folder) {
-        let is_new = |it: &Migration| applied.iter().all(|old| old.up.path != it.up.path);
+        let is_new = |it: &Migration| !old_paths.contains(it.up.path);
         let (fresh, old): (Vec<_>, Vec<_>) = series.iter().partition(|it| is_new(it));
         if fresh.is_empty() {
             continue;
@@ -142,9 +143,10 @@ fn read(repo: &Repo, tree: &Oid, within: &str, is_named: bool) -> Result<Files> 
 
 /// What the base has counts as applied. Its rollback may still be added or repaired.
 fn edits(applied: &[Migration], all: &[Migration]) -> Vec<Finding> {
+    let by_path: HashMap<_, _> = all.iter().map(|it| (it.up.path, it)).collect();
     let changed = |old: &Migration| {
         let path = old.up.path;
-        let (rule, what) = match all.iter().find(|it| it.up.path == path) {
+        let (rule, what) = match by_path.get(path) {
             None => ("removed-migration", "removed or renamed"),
             Some(new) if new.up.sql.trim() != old.up.sql.trim() => ("edited-migration", "edited"),
             Some(new) if old.down.is_some() && new.down.is_none() => {
