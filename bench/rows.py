@@ -1,13 +1,9 @@
 """What is measured, and the target for each figure."""
 
 import json
-import shutil
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from pathlib import Path
 
 from runners import Bench
 from table import Row, Target, best
@@ -25,7 +21,6 @@ from world import Measured, World
 #: The number of tasks, the seed, and whether tasks depend on each other.
 SCHEDULES = ((16, 1, False), (40, 2, False), (24, 3, True), (40, 4, True))
 IDEAL_SECONDS = 9
-MEMORY = Path("/dev/shm")
 REVIEWS = {"review on": True, "review off": False}
 
 
@@ -103,15 +98,8 @@ def small(bench: Bench) -> Iterator[Row]:
 
 def large(bench: Bench) -> Iterator[Row]:
     workload = Workload(alike(32), source_files(20_000))
-    # Some disks take minutes to delete the peers' worktrees, which would swamp their own time.
-    fits = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 6e9
-    name = f"20,000 files {'in memory' if fits else 'on disk'}, parallel"
-    with tempfile.TemporaryDirectory(
-        prefix="ralph-bench-", dir=MEMORY if fits else None
-    ) as folder:
-        yield from per_task(
-            replace(bench, scratch=Path(folder).resolve()), name, workload, True
-        )
+    with bench.in_memory() as (moved, storage):
+        yield from per_task(moved, f"20,000 files {storage}, parallel", workload, True)
 
 
 def scale(bench: Bench) -> Iterator[Row]:

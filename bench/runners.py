@@ -2,8 +2,12 @@
 
 import json
 import os
+import shutil
 import sys
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tools import AGENT, PEERS, Failed, offline
@@ -11,6 +15,7 @@ from workloads import WORKERS, Task, Workload, depths
 from world import Measured, World
 
 BRANCH = "bench"
+MEMORY = Path("/dev/shm")
 TUI_CONFIG = (
     'configVersion = "2.1"\nagent = "claude"\ntracker = "json"\nautoCommit = true\n'
 )
@@ -22,6 +27,19 @@ class Bench:
     scratch: Path
     path: str
     with_peers: bool
+
+    @contextmanager
+    def in_memory(self) -> Iterator[tuple["Bench", str]]:
+        """This bench with its files in memory if there is room, and where they are in words.
+
+        Some disks take minutes to delete many files, which would swamp a runner's own time.
+        """
+        fits = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 6e9
+        with tempfile.TemporaryDirectory(
+            prefix="ralph-bench-", dir=MEMORY if fits else None
+        ) as folder:
+            moved = replace(self, scratch=Path(folder).resolve())
+            yield moved, "in memory" if fits else "on disk"
 
     def world(self, workload: Workload, files: dict[str, str]) -> World:
         return World(

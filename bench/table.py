@@ -56,5 +56,9 @@ def best(peers: dict[str, float | None]) -> float | None:
 
 
 def markdown(rows: list[Row]) -> str:
-    lines = [list(COLUMNS), ["---"] * len(COLUMNS), *(row.cells() for row in rows)]
+    return markdown_table(list(COLUMNS), [row.cells() for row in rows])
+
+
+def markdown_table(columns: list[str], rows: list[list[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
