@@ -123,6 +123,19 @@ fn a_sound_page_has_a_screenshot_at_each_width() {
 }
 
 #[test]
+fn a_secret_that_a_page_prints_is_masked() {
+    let page = "<h1>Shop</h1><script>console.error('bad', 'ghp_' + 'Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4eG8uI')</script>";
+    let project = Project::with_files(&[("index.html", page)]);
+    let sighting = project.visit(&["/"]).unwrap();
+    assert_eq!(problems(&sighting), ["/: console error: bad [REDACTED]"]);
+    let log = fs::read_to_string(project.root.path().join("out/visual/pages.log")).unwrap();
+    assert!(
+        log.contains("bad [REDACTED]") && !log.contains("ghp_"),
+        "{log}"
+    );
+}
+
+#[test]
 fn faults_are_reported_and_known_again_in_another_workspace() {
     let page = r#"<h1>Shop</h1><img src="gone.png?v=1"><script src="bad.js"></script>
         <script>console.error("no %s at", "cart", Date.now(), { code: 7 }); null.total</script>

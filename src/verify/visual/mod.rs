@@ -25,6 +25,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::process::{Cancel, Cancelled, Env};
 use crate::project::Site;
+use crate::scan::hide;
 use app::App;
 use chromium::Chromium;
 use scrub::Scrubber;
@@ -143,12 +144,12 @@ fn tour(
             let load = tab::load(&mut devtools, address, page, steps, screen, visit.timeout)
                 .with_context(|| format!("cannot load {page}; see {}", chromium.log().display()))?;
             for fault in &load.faults {
-                let (name, text, detail) = (screen.name, &fault.text, &fault.detail);
+                let (name, text, detail) = (screen.name, hide(&fault.text), hide(&fault.detail));
                 let entry = format!("{page} ({name}): {text}\n{detail}");
                 writeln!(log, "{}", entry.trim_end()).with_context(|| write_failure(&log_path))?;
                 let problem = Problem {
                     page: page.clone(),
-                    text: scrubber.message(text),
+                    text: scrubber.message(&text),
                 };
                 match fault.blocks {
                     true => sighting.problems.push(problem),
