@@ -1,7 +1,12 @@
 //! Makes text from tasks, agents and checks safe to show and to store.
 
+pub mod mistyped;
+
 /// `text` without escape sequences or control characters, other than line feeds and tabs.
 pub fn plain(text: &str) -> String {
+    if is_printable_ascii(text) {
+        return text.into();
+    }
     let text = console::strip_ansi_codes(text);
     text.chars().filter(|&c| !is_unsafe(c)).collect()
 }
@@ -22,7 +27,22 @@ fn is_unsafe(c: char) -> bool {
 
 /// `text` as one plain line.
 pub fn one_line(text: &str) -> String {
+    if is_plain_line(text) {
+        return text.into();
+    }
     plain(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A quick test for the usual case, in which [`one_line`] has nothing to do.
+pub fn is_plain_line(text: &str) -> bool {
+    let pairs = text.as_bytes().iter().zip(text.as_bytes().iter().skip(1));
+    let has_gap = pairs.fold(false, |any, (&a, &b)| any | (a == b' ') & (b == b' '));
+    is_printable_ascii(text) && !has_gap && text.trim_ascii().len() == text.len()
+}
+
+fn is_printable_ascii(text: &str) -> bool {
+    // Without an early exit, such a loop is vectorised.
+    (text.bytes()).fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
 }
 
 /// At most `limit` bytes of `text`, and an ellipsis if there was more.

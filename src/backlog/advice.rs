@@ -11,8 +11,9 @@ use super::{Backlog, Mark, Task};
 
 const MAX_CRITERIA: usize = 20;
 const MAX_WORDS: usize = 1500;
-/// Bounds the search for a path between two tasks, so that time stays in step with the file.
+/// These bound each search for a path between two tasks, and their number in a file.
 const SEARCH_LIMIT: usize = 500;
+const MAX_SEARCHES: usize = 2_000;
 
 /// Words that name no part of any product.
 const EMPTY_WORDS: &str = "a add all an and any app application better bug bugs clean cleanup code \
@@ -62,7 +63,7 @@ pub struct Advice {
 /// Advice on the open tasks, in file order.
 pub fn advise(backlog: &Backlog) -> Vec<Advice> {
     let mut advice = Vec::new();
-    let mut seen = HashMap::new();
+    let (mut seen, mut searches) = (HashMap::new(), 0);
     for (index, task) in backlog.tasks.iter().enumerate() {
         if task.mark != Mark::Open {
             continue;
@@ -83,7 +84,10 @@ pub fn advise(backlog: &Backlog) -> Vec<Advice> {
             (Concern::Oversized, oversized(task)),
             (Concern::Untestable, untestable(task)),
             (Concern::Duplicate, duplicate),
-            (Concern::MissingDependency, unordered(backlog, index)),
+            (
+                Concern::MissingDependency,
+                unordered(backlog, index, &mut searches),
+            ),
         ];
         advice.extend(found.into_iter().filter_map(|(concern, text)| {
             Some(Advice {
@@ -166,7 +170,7 @@ fn untestable(task: &Task) -> Option<String> {
 }
 
 /// A task that this one's text says it builds on, and that nothing makes it wait for.
-fn unordered(backlog: &Backlog, index: usize) -> Option<String> {
+fn unordered(backlog: &Backlog, index: usize, searches: &mut usize) -> Option<String> {
     let task = &backlog.tasks[index];
     let texts = [&task.title, &task.description].into_iter();
     for text in texts.chain(&task.criteria) {
@@ -181,13 +185,15 @@ fn unordered(backlog: &Backlog, index: usize) -> Option<String> {
             };
             let before = words[position.saturating_sub(2)..position].join(" ");
             let before = format!(" {}", before.to_lowercase());
-            if WAITING
-                .iter()
-                .any(|cue| before.ends_with(&format!(" {cue}")))
-                && backlog.tasks[other].mark == Mark::Open
-                && !may_wait_for(backlog, index, other)
-                && !may_wait_for(backlog, other, index)
-            {
+            let is_cue = |cue: &&str| before.strip_suffix(cue).is_some_and(|it| it.ends_with(' '));
+            if !WAITING.iter().any(is_cue) || backlog.tasks[other].mark != Mark::Open {
+                continue;
+            }
+            *searches += 1;
+            if *searches > MAX_SEARCHES {
+                return None;
+            }
+            if !may_wait_for(backlog, index, other) && !may_wait_for(backlog, other, index) {
                 let other = quoted(word);
                 return Some(format!(
                     "builds on {other} but does not wait for it; add the dependency"

@@ -2,8 +2,6 @@
 //!
 //! Every change is read back, and refused unless the file then says just what was meant.
 
-mod skeleton;
-
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -12,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::draft::Draft;
 use super::resolve::slug_of;
-use super::source::Source;
+use super::source::{Source, patched};
 use super::words::{one_line, quoted};
 use super::{Backlog, Mark, NoTasks, Task, formats};
 
@@ -64,6 +62,16 @@ impl TaskFile {
             bytes,
             backlog,
         })
+    }
+
+    /// The file at `path` as if it held `skeleton`, which lists no task.
+    pub fn empty(path: &Path, skeleton: Vec<u8>) -> TaskFile {
+        TaskFile {
+            on_disk: fs::read(path).unwrap_or_default(),
+            path: path.into(),
+            bytes: skeleton,
+            backlog: None,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -206,13 +214,7 @@ impl TaskFile {
         for edit in &mut edits {
             edit.text = edit.text.replace('\n', source.line_break(edit.span.start));
         }
-        let (mut file, mut copied) = (Vec::new(), 0);
-        for patch in source.patches(std::iter::once(edits.as_slice())) {
-            file.extend_from_slice(&bytes[copied..patch.range.start]);
-            file.extend(patch.bytes);
-            copied = patch.range.end;
-        }
-        file.extend_from_slice(&bytes[copied..]);
+        let file = patched(bytes, &source.patches(std::iter::once(edits.as_slice())));
         Backlog::parse(&self.path, file).context("the change is refused, as it would lead to this")
     }
 

@@ -34,7 +34,7 @@ pub use resolve::slug_of;
 pub use task::{Identity, Mark, Task};
 pub use words::all_of;
 
-use source::{Patch, Source};
+use source::{Patch, Source, patched};
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 const MAX_TASKS: usize = 50_000;
@@ -124,16 +124,7 @@ impl Backlog {
             chosen[task] = true;
         }
         let patches = self.patches.iter().filter(|patch| chosen[patch.task]);
-        let added: usize = patches.clone().map(|patch| patch.bytes.len()).sum();
-        let mut file = Vec::with_capacity(self.bytes.len() + added);
-        let mut copied = 0;
-        for patch in patches {
-            file.extend_from_slice(&self.bytes[copied..patch.range.start]);
-            file.extend_from_slice(&patch.bytes);
-            copied = patch.range.end;
-        }
-        file.extend_from_slice(&self.bytes[copied..]);
-        file
+        patched(&self.bytes, patches)
     }
 
     /// For each identity recorded earlier, today's task that is the same one.

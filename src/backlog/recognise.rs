@@ -17,6 +17,10 @@ const MAX_CANDIDATES: usize = 64;
 pub fn recognise(backlog: &Backlog, known: &[Identity]) -> Vec<Option<usize>> {
     let titles = OnceCell::new();
     let matches = known.iter().map(|identity| {
+        let is_untouched = |&task: &usize| is_unchanged(identity, &backlog.tasks[task]);
+        if let Some(task) = backlog.index_of(&identity.id).filter(is_untouched) {
+            return Some(task);
+        }
         let old = Identity {
             id: one_line(&identity.id),
             title: one_line(&identity.title),
@@ -38,8 +42,12 @@ pub fn recognise(backlog: &Backlog, known: &[Identity]) -> Vec<Option<usize>> {
     matches.collect()
 }
 
+fn is_unchanged(old: &Identity, task: &Task) -> bool {
+    old.title == task.title && old.criteria == task.criteria
+}
+
 fn is_same_under_one_id(old: &Identity, task: &Task) -> bool {
-    if old.title == task.title && old.criteria == task.criteria {
+    if is_unchanged(old, task) {
         return true;
     }
     let (before, now) = (Wording::new(&old.title), Wording::new(&task.title));

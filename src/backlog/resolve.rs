@@ -11,7 +11,9 @@ use super::Task;
 use super::draft::{Draft, Listing, Reference, ReferenceKind};
 use super::graph::{Cycle, Graph};
 use super::source::Source;
-use super::words::{clip, is_plain_line, one_line, quoted};
+use super::typo::spelling;
+use super::words::{HYPHENS, clip, one_line, quoted};
+use crate::text::is_plain_line;
 
 const MAX_TITLE_CHARS: usize = 400;
 const MAX_ID_CHARS: usize = 200;
@@ -177,6 +179,7 @@ struct Directory<'a> {
     ids: &'a [String],
     exact: OnceCell<HashMap<String, Found>>,
     loose: OnceCell<HashMap<String, Found>>,
+    respelt: OnceCell<HashMap<String, Found>>,
     series: OnceCell<HashSet<&'a str>>,
 }
 
@@ -207,7 +210,13 @@ impl Directory<'_> {
                 .get_or_init(|| index(all_names()))
                 .get(&name.to_lowercase())
         };
-        exact.or_else(loose).copied()
+        let respelt = || {
+            let names = || all_names().map(|(name, task)| (spelling(&name), task));
+            self.respelt
+                .get_or_init(|| index(names()))
+                .get(&spelling(name))
+        };
+        exact.or_else(loose).or_else(respelt).copied()
     }
 
     /// Whether `name` is numbered as this file's ids are, and so must mean a task.
@@ -217,7 +226,9 @@ impl Directory<'_> {
             .iter()
             .filter_map(|draft| series_of(&draft.task.id));
         let series = self.series.get_or_init(|| ids.collect());
-        series_of(name).is_some_and(|prefix| series.contains(prefix))
+        series_of(name).is_some_and(|prefix| {
+            series.contains(prefix) || series.contains(&*prefix.replace(HYPHENS, "-"))
+        })
     }
 
     /// People decorate names and explain them: `**US-001** (the schema) and US-002`.
@@ -264,6 +275,7 @@ fn link(
         ids,
         exact: OnceCell::new(),
         loose: OnceCell::new(),
+        respelt: OnceCell::new(),
         series: OnceCell::new(),
     };
     let mut last_dependant = vec![usize::MAX; drafts.len()];

@@ -19,6 +19,7 @@ pub struct Source<'a> {
     pub text: Cow<'a, str>,
     bytes: &'a [u8],
     encoding: &'static Encoding,
+    has_stray_bytes: bool,
     line_starts: Vec<u32>,
     /// Where the trailing white space starts.
     content_end: usize,
@@ -32,9 +33,21 @@ pub struct Patch {
     pub bytes: Vec<u8>,
 }
 
+/// `bytes` with `patches`, which are in file order.
+pub fn patched<'p>(bytes: &[u8], patches: impl IntoIterator<Item = &'p Patch>) -> Vec<u8> {
+    let (mut file, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    for patch in patches {
+        file.extend_from_slice(&bytes[copied..patch.range.start]);
+        file.extend_from_slice(&patch.bytes);
+        copied = patch.range.end;
+    }
+    file.extend_from_slice(&bytes[copied..]);
+    file
+}
+
 impl<'a> Source<'a> {
     pub fn decode(path: &'a Path, bytes: &'a [u8]) -> Source<'a> {
-        let (text, encoding, _) = UTF_8.decode(bytes);
+        let (text, encoding, has_stray_bytes) = UTF_8.decode(bytes);
         let raw = text.as_bytes();
         let breaks = memchr::memchr2_iter(b'\n', b'\r', raw)
             .filter(|&at| !raw[at..].starts_with(b"\r\n"))
@@ -46,6 +59,7 @@ impl<'a> Source<'a> {
             text,
             bytes,
             encoding,
+            has_stray_bytes,
             line_starts,
         }
     }
@@ -149,6 +163,14 @@ impl<'a> Source<'a> {
             self.path.display(),
             self.line_number(at)
         )
+    }
+
+    /// Such bytes stay in the file, but no agent can be told what they meant.
+    pub fn encoding_warning(&self) -> Option<String> {
+        let text = Some(&self.text).filter(|_| self.has_stray_bytes)?;
+        let at = text.find(char::REPLACEMENT_CHARACTER)?;
+        let message = "some letters here cannot be read, and show as �; save the file as UTF-8";
+        Some(self.warning(at, message))
     }
 
     /// An error with the file, the line, an excerpt that underlines `span`, and a next step.

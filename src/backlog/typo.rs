@@ -3,6 +3,8 @@
 //! `lgin` for `login` is a typo; `cart` for `chart`, `get` for `set` and `1` for `2` are other
 //! tasks. In doubt the answer is no, because a task that is mistaken for a finished one is skipped.
 
+use super::words::HYPHENS;
+
 /// Everyday words that are one slip away from another. Who wrote one of them meant it.
 const REAL_WORDS: &str = "\
     abort about adapt adapter adopt alert alter back bank batch beach bench black blank block blog \
@@ -99,6 +101,17 @@ impl Wording {
         let pairs = self.0.iter().zip(&other.0);
         (self.0.len() == other.0.len()).then(|| pairs.filter(|(a, b)| a != b).collect())
     }
+}
+
+/// Equal for names that differ only in case, accents and the shape of quotes and hyphens.
+pub fn spelling(name: &str) -> String {
+    let letters = name.chars().filter_map(without_accent).map(|c| match c {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        c if HYPHENS.contains(&c) => '-',
+        c => c,
+    });
+    letters.collect::<String>().to_lowercase()
 }
 
 /// An accent may be part of its letter or follow it, and the two look the same.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::Mark;
+use crate::text::is_plain_line;
 
 /// Lower case without separators, so that `dependsOn`, `depends_on` and `Depends on` are equal.
 pub fn fold(word: &str) -> Cow<'_, str> {
@@ -15,11 +16,16 @@ pub fn fold(word: &str) -> Cow<'_, str> {
     folded.into()
 }
 
-/// The text with each run of whitespace and control characters as one space.
+/// The hyphens that word processors and chats put in place of `-`.
+pub const HYPHENS: [char; 3] = ['\u{2010}', '\u{2011}', '–'];
+
+/// The text without colour codes, and with each run of whitespace and control characters as one
+/// space.
 pub fn one_line(text: &str) -> String {
     if is_plain_line(text) {
         return text.to_owned();
     }
+    let text = console::strip_ansi_codes(text);
     let mut line = String::with_capacity(text.len());
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     for word in words.filter(|word| !word.is_empty()) {
@@ -29,18 +35,6 @@ pub fn one_line(text: &str) -> String {
         line.push_str(word);
     }
     line
-}
-
-/// A quick test for the usual case, in which [`one_line`] has nothing to do.
-pub fn is_plain_line(text: &str) -> bool {
-    // Without early exits, these loops are vectorised.
-    let bytes = text.as_bytes();
-    let is_printable = bytes
-        .iter()
-        .fold(true, |all, byte| all & (b' '..=b'~').contains(byte));
-    let pairs = bytes.iter().zip(bytes.iter().skip(1));
-    let has_gap = pairs.fold(false, |any, (&a, &b)| any | (a == b' ') & (b == b' '));
-    is_printable && !has_gap && text.trim_ascii().len() == text.len()
 }
 
 pub fn clip(text: &str, max_chars: usize) -> Cow<'_, str> {

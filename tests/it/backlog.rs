@@ -5,7 +5,8 @@ mod errors;
 mod markdown;
 mod recognising;
 mod records;
-mod ticking;
+pub mod ticking;
+mod typed;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -164,27 +164,38 @@ fn is_for_the_brief(entry: &Entry, source: &Source) -> bool {
 
 /// Adds a field to `text` as a paragraph, unless it is empty.
 pub fn describe(source: &Source, entry: &Entry, text: &mut String) {
-    let value = render(source, &entry.node);
-    if !value.is_empty() {
-        let gap = if text.is_empty() { "" } else { "\n\n" };
-        text.extend([gap, entry.key(&source.text), ": ", &value]);
-    }
+    let gap = if text.is_empty() { "" } else { "\n\n" };
+    render_after(
+        &[gap, entry.key(&source.text), ": "],
+        source,
+        &entry.node,
+        text,
+    );
 }
 
-fn render(source: &Source, node: &Node) -> String {
-    let parts: Vec<String> = match &node.value {
-        Value::Null | Value::Text(_) => return node.text().unwrap_or_default().into(),
-        Value::List(items) => items.iter().map(|item| render(source, item)).collect(),
-        Value::Map(entries, _) => (entries.iter())
-            .map(|entry| {
-                let mut text = String::new();
-                describe(source, entry, &mut text);
-                text
-            })
-            .collect(),
-    };
-    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    parts.join("; ")
+/// Adds `lead` and the node to `text`, or neither if the node is empty.
+fn render_after(lead: &[&str], source: &Source, node: &Node, text: &mut String) {
+    let before = text.len();
+    text.extend(lead.iter().copied());
+    let start = text.len();
+    let gap = |text: &str| if text.len() > start { "; " } else { "" };
+    match &node.value {
+        Value::Null | Value::Text(_) => text.push_str(node.text().unwrap_or_default()),
+        Value::List(items) => {
+            for item in items {
+                render_after(&[gap(text)], source, item, text);
+            }
+        }
+        Value::Map(entries, _) => {
+            for entry in entries {
+                let lead = [gap(text), entry.key(&source.text), ": "];
+                render_after(&lead, source, &entry.node, text);
+            }
+        }
+    }
+    if text.len() == start {
+        text.truncate(before);
+    }
 }
 
 /// The criteria in one item of a list: text, a record such as a subtask, or a group of those.
@@ -210,11 +221,9 @@ fn criteria_in(source: &Source, item: &Node) -> Vec<String> {
                     .iter()
                     .filter(|entry| !is_noise(&entry.name))
                     .map(|entry| {
-                        format!(
-                            "{}: {}",
-                            entry.key(&source.text),
-                            render(source, &entry.node)
-                        )
+                        let mut part = format!("{}: ", entry.key(&source.text));
+                        render_after(&[], source, &entry.node, &mut part);
+                        part
                     });
                 vec![parts.collect::<Vec<_>>().join("; ")]
             }

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 
 use super::tree::{Entry, Node, Style, Value};
 use super::{Format, records, writing};
 use crate::backlog::source::Source;
+use crate::text::mistyped;
 
 pub const FORMAT: Format = Format {
     extensions: &["json", "jsonc", "jsonl"],
@@ -32,6 +33,15 @@ pub fn resembles(text: &str) -> bool {
 ///
 /// The library's own parser takes one value only, and builds a second tree.
 pub fn parse<'a>(source: &'a Source, span: Range<usize>) -> Result<Vec<Node<'a>>> {
+    parse_with(source, span, true)
+}
+
+/// As [`parse`], for text that need not be JSON: an error's excerpt costs more than the parsing.
+pub fn parse_sample<'a>(source: &'a Source, span: Range<usize>) -> Option<Vec<Node<'a>>> {
+    parse_with(source, span, false).ok()
+}
+
+fn parse_with<'a>(source: &'a Source, span: Range<usize>, explains: bool) -> Result<Vec<Node<'a>>> {
     let options = ScannerOptions {
         allow_single_quoted_strings: false,
         allow_extended_string_escapes: false,
@@ -41,6 +51,7 @@ pub fn parse<'a>(source: &'a Source, span: Range<usize>) -> Result<Vec<Node<'a>>
         source,
         scanner: Scanner::new(&source.text[span.clone()], &options),
         start: span.start,
+        explains,
     };
     let mut roots = Vec::new();
     while let Some(token) = parser.next()? {
@@ -57,6 +68,7 @@ struct Parser<'a> {
     source: &'a Source<'a>,
     scanner: Scanner<'a>,
     start: usize,
+    explains: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -84,7 +96,10 @@ impl<'a> Parser<'a> {
     }
 
     fn invalid(&self, span: Range<usize>, cause: &str) -> Error {
-        let help = "correct the JSON at or just before this place";
+        if !self.explains {
+            return anyhow!("invalid JSON");
+        }
+        let help = mistyped::json_help(&self.source.text[self.start..], span.start - self.start);
         self.source
             .error(span, &format!("invalid JSON: {cause}"), help)
     }
@@ -139,7 +154,7 @@ impl<'a> Parser<'a> {
         loop {
             let token = self.next_inside(open)?;
             if token == close {
-                return Ok(members);
+                break;
             }
             if token == Token::OpenBrace {
                 self.source.check_count(members.len(), self.span().start)?;
@@ -147,9 +162,12 @@ impl<'a> Parser<'a> {
             members.push(member(self, token, depth + 1)?);
             match self.next_inside(open)? {
                 Token::Comma => {}
-                token if token == close => return Ok(members),
+                token if token == close => break,
                 _ => return Err(self.expected(&format!("`,` or `{}`", close.as_str()))),
             }
         }
+        // Spare room would be most of the memory for a file of short lists.
+        members.shrink_to_fit();
+        Ok(members)
     }
 }

@@ -1,5 +1,6 @@
 //! The file formats. A new one is a file here and a line in [`FORMATS`].
 
+mod doubts;
 mod fields;
 mod json;
 mod markdown;
@@ -11,11 +12,12 @@ mod yaml;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::draft::{Edit, Listing};
 use super::editing::Change;
 use super::source::Source;
+use crate::text::mistyped;
 
 const FORMATS: &[Format] = &[json::FORMAT, yaml::FORMAT, markdown::FORMAT];
 
@@ -50,9 +52,21 @@ pub fn of(source: &Source) -> &'static Format {
 
 pub fn read(source: &Source) -> Result<Listing> {
     let format = of(source);
-    let listing = (format.read)(source)?;
-    if listing.drafts.is_empty() {
-        return Err(source.no_tasks(format.help));
+    match (format.read)(source) {
+        Ok(mut listing) if !listing.drafts.is_empty() => {
+            listing.warnings.extend(source.encoding_warning());
+            Ok(listing)
+        }
+        _ if mistyped::is_binary(&source.text) => bail!(
+            "{} {}\nhelp: save it as JSON, YAML or Markdown, in UTF-8",
+            source.path.display(),
+            mistyped::NOT_TEXT
+        ),
+        Ok(_) if by_extension(source.path).is_none() => {
+            let help = format!("use JSON, YAML or Markdown; {}", format.help);
+            Err(source.no_tasks(&help))
+        }
+        Ok(_) => Err(source.no_tasks(format.help)),
+        Err(error) => Err(error),
     }
-    Ok(listing)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::doubts;
 use super::fields::{self, CRITERIA, IDS, has_label};
 use super::marker::{self, Habits, Marker};
 use super::tree::{Entry, Node, Value};
@@ -21,7 +22,7 @@ const GROUP_LISTS: &[&str] = &[
     "sections",
     "categories",
 ];
-const LISTS: &[&[&str]] = &[
+pub const LISTS: &[&[&str]] = &[
     STORY_LISTS,
     &["tasks"],
     GROUP_LISTS,
@@ -208,7 +209,11 @@ impl<'n> Found<'n> {
         };
         let habits = Habits::of(source, nodes);
         listing.drafts.reserve(self.records.len());
+        for holder in &self.holders {
+            doubts::note(source, holder, &mut listing.warnings);
+        }
         for record in &self.records {
+            doubts::note(source, record.node, &mut listing.warnings);
             let mut draft = fields::draft(source, record.node, record.keyed)?;
             draft.task.mark = marker::mark(source, record.node, &mut listing.warnings);
             if draft.task.mark != Mark::Done {

@@ -1,6 +1,7 @@
 //! YAML, with anchors and merge keys.
 
 use std::collections::HashMap;
+use std::mem::replace;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use super::tree::{Entry, Node, Style, Value};
 use super::{Format, records, writing};
 use crate::backlog::draft::Listing;
 use crate::backlog::source::Source;
+use crate::text::mistyped;
 
 pub const FORMAT: Format = Format {
     extensions: &["yaml", "yml"],
@@ -24,8 +26,18 @@ pub const FORMAT: Format = Format {
     help: "list tasks under `tasks:`, each as `- title: …`",
 };
 
-const SYNTAX_HELP: &str = "indent with plain spaces (no tabs or non-breaking spaces), \
-    and quote text that holds `: ` or starts with a symbol";
+fn syntax_help(source: &Source) -> &'static str {
+    let lines = || source.text[source.unfenced()].lines();
+    let first = lines().find(|line| !line.trim().is_empty());
+    if lines().any(mistyped::starts_conflict) {
+        mistyped::CONFLICT_HELP
+    } else if first.is_some_and(|it| it.starts_with(char::is_alphanumeric) && !it.contains(':')) {
+        "the file starts with text that is no key: put `# ` before it, or `:` after a key"
+    } else {
+        "indent with plain spaces (no tabs or non-breaking spaces), put a space after a key's \
+         colon, and quote text that holds `: ` or starts with a symbol"
+    }
+}
 
 fn read(source: &Source) -> Result<Listing> {
     let (roots, shared) = parse(source)?;
@@ -87,6 +99,23 @@ fn refuse_shared_ticks(
     Ok(())
 }
 
+/// What a merge key brings in. Of several maps the first wins, and lookups take the last entry.
+fn merged_entries(value: Value) -> Vec<Entry> {
+    let maps = match value {
+        Value::List(items) => items.into_iter().rev().map(|item| item.value).collect(),
+        value => vec![value],
+    };
+    let entries = maps.into_iter().flat_map(|map| match map {
+        Value::Map(entries, _) => entries,
+        _ => Vec::new(),
+    });
+    let inherited = entries.map(|entry| Entry {
+        is_inherited: true,
+        ..entry
+    });
+    inherited.collect()
+}
+
 struct Parser<'a> {
     source: &'a Source<'a>,
     /// Where the parsed part of the text begins.
@@ -113,7 +142,8 @@ impl<'a> Parser<'a> {
                     return self.source.too_deep(at);
                 }
                 let message = format!("invalid YAML: {}", error.info());
-                self.source.error(at..at, &message, SYNTAX_HELP)
+                self.source
+                    .error(at..at, &message, syntax_help(self.source))
             })?;
             let span = self.offset(&span.start)..self.offset(&span.end);
             let anchor = event.anchor_id();
@@ -156,6 +186,7 @@ impl<'a> Parser<'a> {
             }
             items.push(item);
         }
+        items.shrink_to_fit();
         let last = items.last().map(|item| item.span.end);
         Ok(Node {
             span: self.collection_span(start, last),
@@ -183,16 +214,16 @@ impl<'a> Parser<'a> {
                 continue;
             };
             if name == "<<" {
-                // Of several merged maps the first wins, and lookups take the last entry.
-                let merged = node.items().iter().rev().flat_map(Node::entries).cloned();
-                inherited.extend(merged.map(|entry| Entry {
-                    is_inherited: true,
-                    ..entry
-                }));
+                // Taken, because with copies each level of merges would double the one inside it.
+                let merged =
+                    merged_entries(replace(&mut node.value, Value::Map(Vec::new(), style)));
+                self.pay(merged.len(), key.span.start)?;
+                inherited.extend(merged);
             }
             entries.push(Entry::new(name, key.span, node));
         }
         entries.splice(..0, inherited);
+        entries.shrink_to_fit();
         Ok(Node {
             span: self.collection_span(start, last),
             value: Value::Map(entries, style),
@@ -232,12 +263,31 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn pay_for_copy(&mut self, node: &Node, at: usize, depth: usize) -> Result<()> {
-        let cost = 16 + node.text().map_or(0, str::len);
+    fn pay(&mut self, cost: usize, at: usize) -> Result<()> {
         self.copy_budget = self.copy_budget.checked_sub(cost).ok_or_else(|| {
             let message = "YAML aliases expand to many times the size of the file";
             self.source.error(at..at, message, "use fewer aliases")
         })?;
+        Ok(())
+    }
+
+    fn pay_for_copy(&mut self, node: &Node, at: usize, depth: usize) -> Result<()> {
+        let text = match &node.value {
+            Value::Text(text) => text.len(),
+            _ => 0,
+        };
+        // A key of the usual length is in the price of its value.
+        let key = |entry: &Entry| {
+            entry
+                .name
+                .len()
+                .max(entry.key_span.len())
+                .saturating_sub(32)
+        };
+        self.pay(
+            16 + text + node.entries().iter().map(key).sum::<usize>(),
+            at,
+        )?;
         if node.is_scalar() {
             return Ok(());
         }

@@ -7,11 +7,12 @@ mod skills;
 mod team;
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::Error as _;
@@ -19,11 +20,14 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::GateKind;
+use crate::text::mistyped;
 
 pub use scan::{SarifScanner, ScanConfig};
 pub use security::{HostPattern, SecurityConfig, SecurityMode};
 pub use skills::SkillsConfig;
 pub use team::{DeployConfig, NotifyConfig};
+
+const MAX_BYTES: usize = 256 * 1024;
 
 /// Settings for Ralph. Every key is optional, and command-line flags override them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -197,11 +201,24 @@ impl Config {
     /// Reads the config of `dir`, if it has one.
     pub fn load(dir: &Path) -> Result<Option<Config>> {
         let path = dir.join(Config::PATH);
-        let bytes = match std::fs::read(&path) {
+        let (name, mut bytes) = (path.display(), Vec::new());
+        let read = |file: File| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+        match File::open(&path).and_then(read) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+            Err(error) => {
+                bail!("cannot read {name}: {error}\nhelp: make it a file that you can read")
+            }
+            Ok(length) => ensure!(
+                length <= MAX_BYTES,
+                "{name} is larger than 256 kB, the limit for a config\nhelp: move long commands to scripts"
+            ),
+        }
         let text = encoding_rs::UTF_8.decode(&bytes).0;
+        ensure!(
+            !mistyped::is_binary(&text),
+            "{name} {}\nhelp: save it in UTF-8",
+            mistyped::NOT_TEXT
+        );
         let config = mistakes::parse(&text).map_err(|mistake| mistake.report(&path, &text))?;
         Ok(Some(config))
     }
@@ -259,6 +276,8 @@ fn time_limit<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error>
     let in_seconds = |seconds| Duration::try_from_secs_f64(seconds).ok();
     let limit = match TimeLimit::deserialize(&value) {
         Ok(TimeLimit::Text(text)) => {
+            // `30M` would be months.
+            let text = text.trim().to_lowercase();
             (text.parse().ok()).map_or_else(|| humantime::parse_duration(&text).ok(), in_seconds)
         }
         Ok(TimeLimit::Seconds(seconds)) => in_seconds(seconds),

@@ -160,7 +160,7 @@ impl fmt::Display for HostPattern {
 }
 
 fn confining_mode<'de, D: Deserializer<'de>>(input: D) -> Result<SecurityMode, D::Error> {
-    match String::deserialize(input)?.as_str() {
+    match String::deserialize(input)?.trim().to_lowercase().as_str() {
         "standard" => Ok(SecurityMode::Standard),
         "sandbox" => Ok(SecurityMode::Sandbox),
         "yolo" => Err(D::Error::custom(

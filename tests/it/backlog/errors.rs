@@ -151,3 +151,26 @@ fn limits_are_enforced() {
         &["aliases"],
     );
 }
+
+#[test]
+fn yaml_cannot_grow_through_merges_keys_or_blanks() {
+    let merges = format!(
+        "- title: A\n  x: {}{{a: 1}}{}",
+        "{<<: ".repeat(120),
+        "}".repeat(120)
+    );
+    assert_eq!(parse("t.yaml", &merges).tasks[0].description, "x: a: 1");
+
+    let doubling = (1..14).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    let doubling: String = doubling.collect();
+    for first in [
+        format!("\n  ? {}\n  : 1", "K".repeat(100_000)),
+        format!(" \"\\t{}\"", " ".repeat(100_000)),
+    ] {
+        assert_refused(
+            "t.yaml",
+            &format!("a0: &a0{first}\n{doubling}"),
+            &["aliases"],
+        );
+    }
+}

@@ -201,7 +201,7 @@ fn a_tick_changes_exactly_the_expected_bytes() {
 }
 
 #[track_caller]
-fn assert_only_marks_differ(before: &Backlog, after: &Backlog, ticked: &[usize]) {
+pub fn assert_only_marks_differ(before: &Backlog, after: &Backlog, ticked: &[usize]) {
     let text = String::from_utf8_lossy(before.bytes());
     assert_eq!(before.tasks.len(), after.tasks.len(), "{text}");
     for (index, (old, new)) in before.tasks.iter().zip(&after.tasks).enumerate() {
@@ -222,36 +222,16 @@ fn assert_only_marks_differ(before: &Backlog, after: &Backlog, ticked: &[usize])
     }
 }
 
-#[test]
-fn a_damaged_file_is_refused_or_still_ticks() {
-    for seed in 0..3_000 {
-        let mut rng = Rng::with_seed(seed);
-        let shape = &SHAPES[seed as usize % SHAPES.len()];
-        let mut text: Vec<char> = choose(&generate(&mut rng, shape).concat(), false)
-            .chars()
-            .collect();
-        for _ in 0..rng.usize(1..4) {
-            let at = rng.usize(..text.len());
-            let removed = at..text.len().min(at + rng.usize(..4));
-            text.splice(
-                removed,
-                rng.choice("\n \t\"'#-:,[]{}`*|é".chars().collect::<Vec<_>>())
-                    .filter(|_| rng.bool()),
-            );
-        }
-        let text = String::from_iter(text);
-        match Backlog::parse(Path::new(shape.name), text.clone().into()) {
-            Ok(before) => {
-                let all: Vec<usize> = (0..before.tasks.len()).collect();
-                let after = parse(
-                    shape.name,
-                    &String::from_utf8(before.ticked(all.clone())).unwrap(),
-                );
-                assert_only_marks_differ(&before, &after, &all);
-            }
-            Err(error) => assert!(error.to_string().contains("\nhelp: "), "{error}"),
-        }
-    }
+/// Files of every shape, each with its name.
+pub fn samples() -> Vec<(&'static str, String)> {
+    let mut rng = Rng::with_seed(0);
+    let shapes = SHAPES.iter().cycle().take(4 * SHAPES.len());
+    let text = |shape| choose(&generate(&mut rng, shape).concat(), false);
+    shapes
+        .clone()
+        .map(|it| it.name)
+        .zip(shapes.map(text))
+        .collect()
 }
 
 #[test]

@@ -73,6 +73,26 @@ fn bytes_that_are_not_utf8_are_refused_in_a_value_and_harmless_in_a_comment() {
 }
 
 #[test]
+fn words_may_be_in_any_case() {
+    let config = |mode, time| {
+        load(&format!(
+            r#"{{"security": {{"mode": "{mode}", "approval_timeout": "{time}"}}}}"#
+        ))
+        .unwrap()
+    };
+    assert_eq!(config("Sandbox", "30M"), config("sandbox", "30m"));
+    assert_eq!(config("STANDARD", "2 Hours"), config("standard", "2h"));
+}
+
+#[test]
+fn a_huge_or_binary_file_gets_a_short_refusal() {
+    let with_key = |length| load(&format!("{{\"{}\": 1}}", "k".repeat(length))).unwrap_err();
+    assert!(with_key(200_000).len() < 500);
+    assert!(with_key(300_000).contains("larger than 256 kB"));
+    assert!(load("{\0}\0").unwrap_err().contains("UTF-16"));
+}
+
+#[test]
 fn a_misspelt_key_is_an_error_with_its_line_and_the_right_key() {
     assert_eq!(
         load("{\n  \"verification\": {\n    \"skipGates\": []\n  }\n}").unwrap_err(),
@@ -104,7 +124,32 @@ fn every_mistake_names_its_line_and_a_next_step() {
         ),
         (r#""engine": {}, "engine": {}"#, "duplicate field `engine`"),
         (r#""engine" {}"#, "Expected colon"),
-        (r#""verification": {"review": "no"}"#, "expected a boolean"),
+        (
+            r#""verification": {"review": "no"}"#,
+            "`review` must be true or false",
+        ),
+        (
+            r#""engine": {"fallback": "codex"}"#,
+            "`fallback` must be a list",
+        ),
+        (
+            r#""engine": {"fallback": [1]}"#,
+            "each item of `fallback` must be a text",
+        ),
+        (
+            r#""verification": {"test": ["a", "b"]}"#,
+            "join commands with &&",
+        ),
+        (r#""security": {"host_ports": ["5432"]}"#, "from 1 to 65535"),
+        (r#""security": {"host_ports": [70000]}"#, "from 1 to 65535"),
+        (
+            r#""deploy": {"command": "x"}"#,
+            r#""staging": { "command": … }"#,
+        ),
+        (r#""engine.name": "x""#, r#"write "engine": { "name": … }"#),
+        (r#""engine": {"name": “codex”}"#, "curly quotes"),
+        (r#""verification": {"review": False}"#, "in lower case"),
+        (r#""\u001b[2J": 1"#, r"unknown key `\u{1b}[2J`"),
         (r#""verification": {"tests": "x"}"#, "did you mean `test`?"),
         (
             r#""verification": {"test": " "}"#,

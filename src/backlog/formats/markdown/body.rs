@@ -168,7 +168,8 @@ fn proof(label: &Label, line: &Line, after: &[Line]) -> Option<(Vec<String>, usi
         return (!listed.is_empty()).then(|| (listed.concat(), listed.len()));
     }
     let fence = open.text.get(..3)?;
-    let count = rest.iter().position(|line| line.text.starts_with(fence))?;
+    let mut code = rest.iter().take_while(|line| line.kind == Kind::Code);
+    let count = code.position(|line| line.text.starts_with(fence))?;
     let mut script = String::new();
     for line in &rest[..count] {
         line.append_to(&mut script, open.indent);

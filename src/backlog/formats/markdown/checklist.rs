@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::body;
-use super::ids::{is_spec_kit_id, is_story_id, split_id};
+use super::ids::{is_spec_kit_id, is_story_id, plain, split_id};
 use super::outline::{Kind, Line, Outline};
 use crate::backlog::Mark;
 use crate::backlog::draft::{Draft, Edit, Listing, Reference, ReferenceKind};
@@ -83,10 +83,13 @@ pub fn read(outline: &Outline) -> Result<Listing> {
     })
 }
 
-/// A box that has no bullet, has something before it, or holds an unknown mark.
+/// A box that has no bullet, has something before it, holds an unknown mark or only looks like one.
 fn is_near_miss(line: &Line) -> bool {
     let start = &line.text[..line.text.floor_char_boundary(12)];
-    let has_box = ["[ ] ", "[x] ", "[X] "].iter().any(|it| start.contains(it));
+    let boxes = [
+        "[ ] ", "[x] ", "[X] ", r"\[ \]", r"\[ ]", "［ ］", "☐", "⬜",
+    ];
+    let has_box = boxes.iter().any(|it| start.contains(it));
     let has_odd_mark =
         matches!(line.body.as_bytes(), [b'[', mark, b']', b' ', ..] if mark.is_ascii_punctuation());
     line.kind != Kind::Code && !start.contains('`') && (has_box || has_odd_mark)
@@ -131,9 +134,9 @@ fn read_title(line: &Line, draft: &mut Draft) -> bool {
         let is_set_off =
             after.starts_with([':', ']']) || after.starts_with("**") || after.starts_with(" - ");
         if !rest.is_empty()
-            && (is_set_off || is_spec_kit_id(id) || id.contains("-0") || is_story_id(id))
+            && (is_set_off || is_spec_kit_id(id) || plain(id).contains("-0") || is_story_id(id))
         {
-            draft.task.id = id.into();
+            draft.task.id = plain(id);
             title = rest;
         }
     }

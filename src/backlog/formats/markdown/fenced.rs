@@ -35,10 +35,10 @@ fn read_fences(outline: &Outline, trusting: bool) -> Result<Listing> {
             continue;
         }
         let is_announced = trusting || announces_tasks(&heading);
-        match json::parse(source, fence.content.clone()) {
-            Ok(roots) => parsed.push((roots, is_announced)),
-            Err(error) if is_broken_task_fence(text, is_announced) => return Err(error),
-            Err(_) => {}
+        if let Some(roots) = json::parse_sample(source, fence.content.clone()) {
+            parsed.push((roots, is_announced));
+        } else if is_broken_task_fence(text, is_announced) {
+            json::parse(source, fence.content.clone())?;
         }
     }
 

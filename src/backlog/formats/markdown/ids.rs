@@ -1,10 +1,20 @@
 //! The ids that headings and checklist items start with.
 
+use crate::backlog::words::HYPHENS;
+
 /// Splits `US-001: Title`, `**API-2.1** Title` or `[T004] Title` into the id and the title.
 pub fn split_id(text: &str) -> Option<(&str, &str)> {
     let text = text.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '`');
-    let length = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let id = text[..length.unwrap_or(text.len())].trim_end_matches(['.', '-', '_']);
+    // After its letters, a dash is the id's hyphen. Later, it starts the title.
+    let letters = series(text).len();
+    let ends = |&(at, c): &(usize, char)| {
+        !(c.is_ascii_alphanumeric() || "-_.".contains(c) || (at == letters && HYPHENS.contains(&c)))
+    };
+    let length = text
+        .char_indices()
+        .find(ends)
+        .map_or(text.len(), |(at, _)| at);
+    let id = text[..length].trim_end_matches(['.', '-', '_']);
     let number = id.trim_end_matches(|c: char| c.is_ascii_lowercase());
     let prefix = number.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let is_id = id.len() <= number.len() + 1
@@ -27,6 +37,11 @@ pub fn split_heading(text: &str) -> Option<(&str, &str)> {
         let lead = text.split_inclusive(' ').take_while(is_lead);
         split_id(&text[lead.map(str::len).sum()..]).filter(|(id, _)| is_story_id(id))
     })
+}
+
+/// The id as it is typed on a command line.
+pub fn plain(id: &str) -> String {
+    id.replace(HYPHENS, "-")
 }
 
 /// The letters that an id starts with.

@@ -58,6 +58,7 @@ fn read(source: &Source) -> Result<Listing> {
             Some(label.value.trim_matches(['`', '"', '\'']).to_owned())
         });
         listing.warnings.extend(outline.unclosed_fence_warning());
+        listing.warnings.extend(outline.conflict_warning());
         return Ok(listing);
     }
     Ok(Listing::default())

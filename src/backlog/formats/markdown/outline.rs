@@ -13,6 +13,10 @@ use super::ids::split_id;
 use crate::backlog::Mark;
 use crate::backlog::source::Source;
 use crate::backlog::words::fold;
+use crate::text::mistyped;
+
+/// What joining files, or copying from a page, leaves at the start of a line.
+const UNSEEN: [char; 2] = ['\u{feff}', '\u{200b}'];
 
 pub struct Outline<'a> {
     pub source: &'a Source<'a>,
@@ -107,7 +111,7 @@ impl<'a> Outline<'a> {
         let mut follows_gap = false;
         for span in source.lines() {
             let whole = source.text[span.clone()].trim_end();
-            let text = whole.trim_start();
+            let text = whole.trim_start_matches(|c: char| c.is_whitespace() || UNSEEN.contains(&c));
             let lead = &whole[..whole.len() - text.len()];
             let at = span.start + lead.len();
             while regions.next_if(|(region, _)| region.end <= at).is_some() {}
@@ -122,6 +126,7 @@ impl<'a> Outline<'a> {
             };
             let indent = lead.chars().fold(0, |column, c| match c {
                 '\t' => column + 4 - column % 4,
+                c if UNSEEN.contains(&c) => column,
                 _ => column + 1,
             });
             // So far in, it is a heading only below a bullet, and a tick may add a bullet.
@@ -192,6 +197,17 @@ impl<'a> Outline<'a> {
         counts.collect()
     }
 
+    /// Both sides of a conflict would be read, and their tasks done twice.
+    pub fn conflict_warning(&self) -> Option<String> {
+        let mut lines = self.lines.iter().filter(|line| line.kind != Kind::Code);
+        let marker = lines.find(|line| mistyped::starts_conflict(line.text))?;
+        let message = format!(
+            "both sides of this conflict are read; {}",
+            mistyped::CONFLICT_HELP
+        );
+        Some(self.source.warning(marker.at, &message))
+    }
+
     /// A fence that is never closed takes in the rest of the file, with any tasks in it.
     pub fn unclosed_fence_warning(&self) -> Option<String> {
         let fence = self.fences.last()?;
@@ -212,6 +228,11 @@ fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
             .replace('\r', line_break)
             .replace("#\u{a0}", "#  ")
             .into();
+    }
+    for unseen in UNSEEN.map(|c| format!("\n{c}")) {
+        if text.contains(&unseen) {
+            text = text.replace(&unseen, "\n   ").into();
+        }
     }
     let text = &*text;
     let (mut regions, mut fences) = (Vec::<Region>::new(), Vec::<Fence>::new());

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::body;
-use super::ids::{is_spec_kit_id, is_story_id, series, split_heading, split_id};
+use super::ids::{is_spec_kit_id, is_story_id, plain, series, split_heading, split_id};
 use super::outline::{Line, Outline};
 use crate::backlog::Mark;
 use crate::backlog::draft::{Draft, Edit, Listing};
@@ -39,7 +39,7 @@ pub fn read(outline: &Outline) -> Result<Listing> {
             stage: phases[story.lines.start],
             ..Draft::default()
         };
-        draft.task.id = story.id.into();
+        draft.task.id = plain(story.id);
         let title = if heading.body.starts_with("**") {
             story.title.trim_end_matches("**")
         } else {
@@ -111,7 +111,9 @@ fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
         let outer_is_story = is_inside && stories.last().is_some_and(|story| is_story_id(story.id));
         let numbered = split_heading(line.body).filter(|(id, _)| {
             is_story_id(id)
-                || (id.contains('-') && !outer_is_story && !NOT_STORIES.contains(&series(id)))
+                || (plain(id).contains('-')
+                    && !outer_is_story
+                    && !NOT_STORIES.contains(&series(id)))
         });
         if is_inside && numbered.is_none() {
             continue;
@@ -154,7 +156,7 @@ fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
         line.checkbox.is_some() && split_id(line.body).is_some_and(|(id, _)| is_spec_kit_id(id))
     };
     if !stories.is_empty()
-        && stories.iter().all(|story| !story.id.contains('-'))
+        && stories.iter().all(|story| !plain(story.id).contains('-'))
         && lines.iter().any(is_numbered_box)
     {
         stories.clear();
