@@ -12,9 +12,9 @@ use super::stream::{self, Progress};
 use super::{Agent, Fault, Outcome, Request, Step, report};
 use crate::process::{Cancel, Ending, Flow, Stream, shell_argv};
 
-/// After this many lines of text, only one in each [`FLOOD_INTERVAL`] becomes a step.
-const FLOOD: u64 = 10_000;
-const FLOOD_INTERVAL: Duration = Duration::from_millis(20);
+/// This many lines of text in a row become steps. Room for one more returns at each interval.
+const BURST: u128 = 10_000;
+const INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) fn run(
     command: &str,
@@ -31,8 +31,11 @@ pub(super) fn run(
             (!images.is_empty()).then(|| images.join("\n".as_ref())),
         ),
     ];
-    let (mut progress, mut tail, mut throttle) =
-        (Progress::default(), Tail::default(), Throttle::default());
+    let (mut progress, mut tail, mut throttle) = (
+        Progress::default(),
+        Tail::default(),
+        Throttle::new(Instant::now()),
+    );
     // The CLI whose event ends the output. An event in the middle may be a file that was printed.
     let mut speaker = None;
     let mut argv = shell_argv(command);
@@ -51,7 +54,7 @@ pub(super) fn run(
         } else if !line.is_empty() {
             speaker = speaker.filter(|_| !is_stdout);
             tail.push(line);
-            if throttle.admits()
+            if throttle.admits(Instant::now)
                 && let Some(step) = Step::new(Step::Text, line)
             {
                 on_step(step);
@@ -86,27 +89,51 @@ pub(super) fn run(
     })
 }
 
-#[derive(Default)]
+/// Keeps a flood of lines from the journal and the terminal.
 struct Throttle {
-    lines: u64,
-    /// The number of lines at which to look at the clock, which costs more than a short line.
-    next_look: u64,
-    last_admitted: Option<(Instant, u64)>,
+    room: u128,
+    refilled: Instant,
 }
 
 impl Throttle {
-    fn admits(&mut self) -> bool {
-        self.lines += 1;
-        if self.lines <= FLOOD || self.lines < self.next_look {
-            return self.lines <= FLOOD;
+    fn new(now: Instant) -> Throttle {
+        Throttle {
+            room: BURST,
+            refilled: now,
         }
-        if let Some((at, line)) = self.last_admitted
-            && at.elapsed() < FLOOD_INTERVAL
-        {
-            self.next_look = self.lines + (self.lines - line).min(100);
-            return false;
+    }
+
+    fn admits(&mut self, clock: impl FnOnce() -> Instant) -> bool {
+        if self.room == 0 {
+            let now = clock();
+            self.room = BURST.min((now - self.refilled).as_nanos() / INTERVAL.as_nanos());
+            if self.room == 0 {
+                return false;
+            }
+            self.refilled = now;
         }
-        self.last_admitted = Some((Instant::now(), self.lines));
+        self.room -= 1;
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_after_a_flood_are_shown_again() {
+        let mut now = Instant::now();
+        let mut throttle = Throttle::new(now);
+        let mut shown = |pause, lines| {
+            now += pause;
+            (0..lines).filter(|_| throttle.admits(|| now)).count()
+        };
+        assert_eq!(shown(Duration::ZERO, 50_000), 10_000);
+        for _ in 0..200 {
+            assert_eq!(shown(INTERVAL, 1), 1);
+        }
+        assert_eq!(shown(Duration::from_secs(1), 30), 30);
+        assert_eq!(shown(Duration::from_hours(1), 50_000), 20 + 10_000);
     }
 }

@@ -112,7 +112,9 @@ impl Cause {
     }
 
     pub fn fault(self, cli: &dyn Cli, words: &str) -> Option<Fault> {
-        let stated = || reset::read(words, Timestamp::now(), &TimeZone::system());
+        // A reset is looked for after each lead, which in a whole long text would be quadratic.
+        let start = &words[..words.floor_char_boundary(8000)];
+        let stated = || reset::read(start, Timestamp::now(), &TimeZone::system());
         let resets = match self {
             Cause::Limit(resets) => resets.or_else(stated),
             Cause::NoCredit => stated(),

@@ -40,7 +40,6 @@ pub use mcp::Server as McpServer;
 pub use preflight::{LoggedOut, Payer, Preflight};
 pub use report::{CriterionAnswer, Report, Verdict};
 pub use step::Step;
-pub use stream::describe_line;
 
 /// The CLIs that Ralph can drive, in the order that [`first_available`] tries them.
 const CLIS: &[&dyn Cli] = &[
@@ -299,6 +298,25 @@ pub struct Outcome {
     pub report: Option<Report>,
     /// The raw text of the report file, or else of a read-only agent's final message. At most 4 MB.
     pub answer: Option<String>,
+}
+
+impl Outcome {
+    /// What the user should hear of an attempt that ended without a fault.
+    pub fn warnings(&self, role: Role) -> Vec<String> {
+        let overflow = self.context_overflow.then(|| {
+            "the agent ran out of context before it had finished; if that recurs, split the task".into()
+        });
+        let is_lost = |text: &&String| {
+            self.report.is_none() && !role.is_read_only() && !report::is_empty(text)
+        };
+        let lost = self.answer.as_ref().filter(is_lost).map(|text| {
+            format!(
+                "the agent's report is left out, because it is no JSON object under 4 MB with `summary`, `learnings` or `blocked`: {}",
+                step::one_line(text, 200)
+            )
+        });
+        overflow.into_iter().chain(lost).collect()
+    }
 }
 
 impl From<Fault> for Outcome {

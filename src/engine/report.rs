@@ -2,13 +2,14 @@
 //!
 //! Models bend any format, so the shape is read leniently. Only a pass is read strictly.
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, Value};
 
@@ -82,9 +83,14 @@ pub(super) fn read(request: &Request, message: Option<&str>) -> (Option<Report>,
 /// Finds the report in a text, which may wrap it in prose or a code fence.
 fn parse(text: &str) -> Option<Report> {
     let outermost = text.get(text.find('{')?..=text.rfind(['{', '}'])?)?;
-    let object = json::parse(outermost)
-        .filter(is_report)
-        .or_else(|| last_report(text))?;
+    let whole = |text: &str| json::parse(text).filter(is_report);
+    let (object, text) = match whole(outermost).or_else(|| last_report(text)) {
+        Some(object) => (object, Cow::Borrowed(text)),
+        None => {
+            let mended = mended(outermost);
+            (whole(&mended)?, mended.into())
+        }
+    };
     let mut report = Report {
         summary: prose(field(&object, &["summary"])),
         learnings: list(field(&object, &["learnings"]), prose),
@@ -95,11 +101,33 @@ fn parse(text: &str) -> Option<Report> {
         criteria: list(field(&object, &["criteria"]), criterion),
     };
     if report.verdict.is_some()
-        && (report.criteria.iter().any(|answer| !answer.met) || says_fail(text))
+        && (report.criteria.iter().any(|answer| !answer.met) || says_fail(&text))
     {
         report.verdict = Some(Verdict::Fail);
     }
     Some(report)
+}
+
+/// Whether the text is a report with nothing to say.
+pub(super) fn is_empty(text: &str) -> bool {
+    let value = json::parse(text);
+    let object = value.as_ref().and_then(Value::as_object);
+    object.is_some_and(|object| object.values().all(Value::is_null))
+}
+
+/// Undoes what `echo`, Python's `print` and a word processor do to JSON.
+fn mended(text: &str) -> String {
+    static PYTHON: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(["']: *)(True|False|None)( *[,}])"#).expect("it is valid"));
+    let mut text = text.replace(['\n', '\r', '\t'], " ");
+    if !text.contains('"') {
+        text = text.replace(['“', '”'], "\"");
+    }
+    let to_json = |found: &Captures| {
+        let word = found[2].replace("None", "null").to_lowercase();
+        format!("{}{word}{}", &found[1], &found[3])
+    };
+    PYTHON.replace_all(&text, to_json).into()
 }
 
 fn is_report(value: &Value) -> bool {
@@ -114,11 +142,18 @@ fn last_report(text: &str) -> Option<Value> {
             continue;
         }
         let mut values = Deserializer::from_str(&text[start..]).into_iter::<Value>();
-        if let Some(Ok(value)) = values.next() {
-            read_up_to = start + values.byte_offset();
-            found = Some(value).filter(is_report).or(found);
-        } else if text[start + 1..].trim_start().starts_with('"') {
-            (found, in_broken_object) = (None, true);
+        match values.next() {
+            Some(Ok(value)) => {
+                read_up_to = start + values.byte_offset();
+                found = Some(value).filter(is_report).or(found);
+            }
+            Some(Err(error)) if text[start + 1..].trim_start().starts_with('"') => {
+                (found, in_broken_object) = (None, true);
+                let lines = text[start..].split_inclusive('\n');
+                let read = lines.take(error.line().saturating_sub(1));
+                read_up_to = start + read.map(str::len).sum::<usize>();
+            }
+            _ => {}
         }
     }
     found
@@ -224,6 +259,9 @@ mod tests {
             r#"{"Verdict": " PASS ", "findings": [],}"#,
             "`fn f() { g() }` is right.\r\n```json\r\n{\"verdict\": \"pass\"}\r\n```\r\nThat is {all}.",
             "It returns {\"id\": id}.\n{\"verdict\": \"pass\"}",
+            "{“verdict”: “pass”}",
+            "{\"verdict\": \"pass\", \"summary\": \"two\n\tlines\"}",
+            "{'verdict': 'pass', 'blocked': None, 'criteria': [{'met': True}]}",
             r#"{"verdict":"pass","findings":["a fixture holds {\"verdict\": \"fail\"}"]}"#,
         ] {
             assert_eq!(verdict_of(text), Some(Verdict::Pass), "{text}");
@@ -236,6 +274,9 @@ mod tests {
             "pass",
             "} {",
             r#"{"verdict": true}"#,
+            "{“verdict”: “fail”, “verdict”: “pass”}",
+            "{'verdict': 'pass', 'criteria': [{'met': False}]}",
+            "{\"criteria\": [\n{\"verdict\": \"pass\"},\n cut",
             r#"{"verdict": "pass or fail"}"#,
             r#"{"verdict": "pass" or "fail"}"#,
             r#"{"verdict": "fail", "verdict": "pass"}"#,

@@ -49,14 +49,12 @@ impl fmt::Display for Step {
 pub(super) fn printable(text: &str, limit: usize) -> String {
     let text = text.trim();
     let start = &text[..text.floor_char_boundary(limit)];
-    let mut clean = match start.contains('\x1b') {
-        true => console::strip_ansi_codes(start).into_owned(),
-        false => start.to_owned(),
-    };
-    if clean.contains('\t') {
-        clean = clean.replace('\t', "  ");
+    let mut clean = crate::text::plain(start);
+    if clean.contains(['\t', '\u{2028}', '\u{2029}']) {
+        clean = clean
+            .replace('\t', "  ")
+            .replace(['\u{2028}', '\u{2029}'], "");
     }
-    clean.retain(|c| c == '\n' || !(c.is_control() || changes_layout(c)));
     if start.len() < text.len() {
         clean.push('…');
     }
@@ -65,11 +63,6 @@ pub(super) fn printable(text: &str, limit: usize) -> String {
 
 pub(super) fn one_line(text: &str, limit: usize) -> String {
     printable(text, limit).replace('\n', " ")
-}
-
-/// Line separators and direction overrides, which make a terminal show other text than is there.
-fn changes_layout(c: char) -> bool {
-    matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The last lines of a stream, in constant memory.

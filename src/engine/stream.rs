@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::cli::Cli;
 use super::fault::Cause;
 use super::step::printable;
-use super::{CLIS, Fault, Step, Usage, json, opencode};
+use super::{CLIS, Fault, Step, Usage, json};
 
 /// The most bytes of an agent's last words.
 const MESSAGE_LIMIT: usize = 4000;
@@ -102,20 +102,6 @@ pub(super) fn recognise(line: &str) -> Option<(&'static dyn Cli, Vec<Event>)> {
 pub(super) fn parse(line: &str) -> Option<Value> {
     line.starts_with('{')
         .then(|| serde_json::from_str(line).ok())?
-}
-
-/// A transcript line of any engine as steps. A line that is no event is text.
-pub fn describe_line(line: &str) -> Vec<Step> {
-    // OpenCode's log would bury its steps.
-    let logged = || opencode::OpenCode.log_events(line);
-    match recognise(line).map(|(_, events)| events).or_else(logged) {
-        Some(events) => {
-            let mut steps: Vec<_> = events.iter().filter_map(Event::step).collect();
-            steps.dedup_by(|later, earlier| matches!(later, Step::Text(_)) && later == earlier);
-            steps
-        }
-        None => Step::new(Step::Text, line).into_iter().collect(),
-    }
 }
 
 /// The text at `value`, or nothing.

@@ -6,7 +6,7 @@ mod cursor;
 mod faults;
 mod needs;
 mod real;
-mod stand_in;
+pub mod stand_in;
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,13 +17,13 @@ use ralph::process::{Cancel, set_guard_program};
 use tempfile::TempDir;
 
 /// A workspace, and a request to work in it.
-struct Bench {
+pub struct Bench {
     dir: TempDir,
-    request: Request,
+    pub request: Request,
 }
 
 impl Bench {
-    fn new(role: Role, brief: &str) -> Bench {
+    pub fn new(role: Role, brief: &str) -> Bench {
         set_guard_program(env!("CARGO_BIN_EXE_ralph"));
         let dir = TempDir::new().unwrap();
         let path = |name| dir.path().join(name);
@@ -48,7 +48,7 @@ impl Bench {
         Bench { dir, request }
     }
 
-    fn run(&self, agent: &Agent) -> (Outcome, Vec<Step>) {
+    pub fn run(&self, agent: &Agent) -> (Outcome, Vec<Step>) {
         let mut steps = Vec::new();
         let outcome = agent.run(&self.request, &Cancel::default(), &mut |step| {
             steps.push(step)
@@ -56,7 +56,7 @@ impl Bench {
         (outcome.unwrap(), steps)
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub fn file(&self, name: &str) -> PathBuf {
         self.request.dir.join(name)
     }
 

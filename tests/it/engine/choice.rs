@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::Bench;
 use crate::support::model_server::{ModelServer, User};
-use crate::support::write_script;
+use crate::support::world::{Finished, World, stories};
+use crate::support::{tools, write_script};
 
 /// Calls `test` where the only CLIs are those that it installs: a name, and a script.
 fn on_a_bare_machine(variables: &[(&str, &str)], test: impl FnOnce(&dyn Fn(&str, &str))) {
@@ -100,4 +101,29 @@ fn an_openai_key_serves_codex_but_does_not_displace_its_login() {
         bench.run(&codex);
         assert_eq!(bench.read("key"), "");
     });
+}
+
+#[test]
+fn opencode_takes_over_from_a_codex_that_is_logged_out() {
+    let world = World::with_tasks(stories(&["A"]), "true");
+    let folder = world.outside.join("bin");
+    let opencode = r#"[ "$1" != auth ] || { echo '●  OpenAI oauth'; exit; }
+        echo "$*" > arguments
+        echo '{"type":"step_finish","sessionID":"s","part":{"reason":"stop"}}'"#;
+    write_script(&folder.join("opencode"), opencode);
+    for name in ["claude", "codex"] {
+        let status = r#"echo 'Not logged in {"loggedIn": false}'"#;
+        write_script(&folder.join(name), status);
+    }
+    let run = |engine| {
+        let path = format!("{}:{}", folder.display(), tools::path().display());
+        let arguments = ["run", engine, "--model", "its-own", "--no-review"];
+        Finished::of(world.ralph_command(&arguments).env("PATH", path))
+    };
+    run("--claude").exits(2).says("claude is not logged in");
+    run("--codex")
+        .exits(0)
+        .says("opencode takes over, because codex is not logged in");
+    let arguments = world.show(&world.branch(), "arguments");
+    assert!(arguments.starts_with("run ") && !arguments.contains("its-own"));
 }

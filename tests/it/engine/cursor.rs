@@ -1,6 +1,6 @@
 //! Cursor, as a stand-in that prints the format of its documentation.
 
-use ralph::engine::{Agent, Outcome, Role, Step, Usage, describe_line};
+use ralph::engine::{Agent, Outcome, Role, Step, Usage};
 use serde_json::{Value, json};
 
 use super::Bench;
@@ -57,11 +57,9 @@ fn it_gives_steps_and_api_time_but_no_cost() {
     let shown: Vec<_> = steps.iter().map(Step::to_string).collect();
     assert_eq!(shown, ["First.", "read a.rs", "$ ls", "lookup", "[1]"]);
     assert_eq!(
-        bench
-            .transcript()
-            .lines()
-            .flat_map(describe_line)
-            .collect::<Vec<_>>(),
+        Bench::new(Role::Implement, &bench.transcript())
+            .run(&Agent::command("cat"))
+            .1,
         steps
     );
     let usage = Usage {

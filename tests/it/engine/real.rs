@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use ralph::engine::{Agent, Fault, LoggedOut, Payer, Role, Step, Verdict, describe_line};
+use ralph::engine::{Agent, Fault, LoggedOut, Payer, Role, Step, Verdict};
 use ralph::process::set_guard_program;
 use serde_json::{Value, json};
 
@@ -86,19 +86,8 @@ fn does_a_task(names: &[&str], user: User) {
             Step::Text(last_words.into()),
         ];
         assert_eq!(steps, expected);
-        let transcript = bench.transcript();
-        let events = transcript.lines().filter(|line| line.starts_with('{'));
-        // Gemini's prose comes in pieces.
-        let joined = |steps: &[Step]| {
-            steps
-                .iter()
-                .map(|step| step.to_string().replace(' ', ""))
-                .collect::<String>()
-        };
-        assert_eq!(
-            joined(&events.flat_map(describe_line).collect::<Vec<_>>()),
-            joined(&expected)
-        );
+        let replay = Bench::new(Role::Implement, &bench.transcript());
+        assert_eq!(replay.run(&Agent::command("grep '^{'")).1, expected);
     });
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use ralph::engine::{Agent, Fault, Outcome, Role, Step, describe_line};
+use ralph::engine::{Agent, Fault, Outcome, Role, Step};
 use ralph::process::Ending;
 use serde_json::{Value, json};
 
@@ -177,7 +177,8 @@ fn an_event_too_long_to_read_is_no_fault() {
 }
 
 #[test]
-fn transcript_lines_become_steps() {
+fn a_commands_lines_become_steps() {
+    let steps_of = |line: &str| Bench::new(Role::Plan, line).run(&Agent::command("cat")).1;
     let edit = json!({"type": "assistant", "message": {"content": [
         {"type": "thinking", "thinking": "hm"},
         {"type": "tool_use", "name": "Edit", "input": {"file_path": "a.rs", "new_string": "x"}},
@@ -185,12 +186,49 @@ fn transcript_lines_become_steps() {
     let patch = json!({"type": "item.completed", "item": {"type": "file_change", "changes": [{"path": "a.rs"}]}});
     for event in [edit, patch] {
         assert_eq!(
-            describe_line(&event.to_string()),
+            steps_of(&event.to_string()),
             [Step::Tool("Edit a.rs".into())]
         );
     }
     for line in ["plain", r#"{"type":"other"}"#, "{cut"] {
-        assert_eq!(describe_line(line), [Step::Text(line.into())]);
+        assert_eq!(steps_of(line), [Step::Text(line.into())]);
     }
-    assert_eq!(describe_line(r#"{"type":"system","subtype":"init"}"#), []);
+    assert_eq!(steps_of(r#"{"type":"system","subtype":"init"}"#), []);
+}
+
+#[test]
+fn an_error_of_a_megabyte_is_read_for_its_start_only() {
+    let words = format!(
+        "usage limit reached|1900000000 {}",
+        "reached|".repeat(100_000)
+    );
+    let fault = run("claude", &[result(true, &words)], "").fault;
+    assert!(matches!(
+        fault,
+        Some(Fault::Limit {
+            resets: Some(_),
+            ..
+        })
+    ));
+    let fault = run(
+        "claude",
+        &[result(true, &words.replace("1900000000", ""))],
+        "",
+    )
+    .fault;
+    assert!(matches!(fault, Some(Fault::Limit { resets: None, .. })));
+}
+
+#[test]
+fn an_overflow_and_a_report_that_cannot_be_read_get_a_warning() {
+    let warnings = |events: &[Value], report: &str| {
+        let bench = Bench::new(Role::Implement, report);
+        run_on(bench, "claude", events, r#"cat > "$RALPH_REPORT""#).warnings(Role::Implement)
+    };
+    let done = [result(false, "Done")];
+    for report in ["", "{}", r#"{"blocked": null}"#, r#"{"summary": "Done"}"#] {
+        assert_eq!(warnings(&done, report), [""; 0], "{report}");
+    }
+    assert!(warnings(&done, "blocked: no key")[0].ends_with("`blocked`: blocked: no key"));
+    assert!(warnings(&[result(true, "Prompt is too long")], "")[0].contains("out of context"));
 }
