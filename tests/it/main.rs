@@ -4,6 +4,7 @@ mod backlog;
 mod dashboard;
 mod docs;
 mod engine;
+mod fuzz;
 mod git;
 mod install;
 mod layers;
