@@ -79,7 +79,7 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
     let mut denials = Vec::new();
     let mut note_denials = |walls: &Walls, result: &Result<Assessment>| {
         let failures = result.iter().flat_map(|it| &it.failures);
-        failures.for_each(|failure| walls.read_complaints(&failure.evidence));
+        failures.for_each(|failure| walls.read_failure(&failure.evidence));
         denials.extend(walls.take_denials());
     };
     let mut on_copy = |project: &Project, why: &str| {

@@ -108,12 +108,18 @@ const SECRET_ENDINGS: &[&str] = &[
     "TOKEN",
 ];
 
-/// Ways to the user's agents and desktop, and secrets with plain names.
+/// Ways to the user's agents and desktop.
+#[rustfmt::skip]
+const DESKTOP: &[&str] = &[
+    "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "DOCKER_HOST", "GPG_AGENT_INFO", "SSH_AGENT_PID",
+    "SSH_AUTH_SOCK", "TMUX", "WAYLAND_DISPLAY", "XAUTHORITY",
+];
+
+/// Secrets with plain names.
 #[rustfmt::skip]
 const WITHHELD: &[&str] = &[
-    "BW_SESSION", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "DOCKER_HOST", "GIT_CONFIG_COUNT",
-    "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_VALUE_*", "GPG_AGENT_INFO", "MYSQL_PWD", "OP_SESSION_*",
-    "SSH_AGENT_PID", "TMUX", "WAYLAND_DISPLAY", "XAUTHORITY",
+    "BW_SESSION", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_VALUE_*", "MYSQL_PWD",
+    "OP_SESSION_*",
 ];
 
 /// With these Ralph speaks for the user.
@@ -144,6 +150,10 @@ pub fn is_listed(name: &str, patterns: &[impl AsRef<str>]) -> bool {
     })
 }
 
+pub fn leads_to_the_desktop(name: &str) -> bool {
+    DESKTOP.contains(&name)
+}
+
 pub fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     let is_secret_word = |word: &str| {
@@ -151,7 +161,8 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     };
     // A mirror's URL may hold the password that installs need, and a task's title is only text.
     let is_needed = is_listed(&name, registries::VARIABLES) || name.starts_with("RALPH_TASK_");
-    is_listed(&name, WITHHELD)
+    leads_to_the_desktop(&name)
+        || is_listed(&name, WITHHELD)
         || name.split(['_', ':', '-']).any(is_secret_word)
         || !is_needed && SECRET_VALUE.is_match(value)
 }

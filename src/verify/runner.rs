@@ -209,7 +209,8 @@ impl<'a> Verifier<'a> {
         ]);
         let ran = probe.run(job, slot.root(), &scratch, cancel)?;
         if !ran.ending.is_success() {
-            self.source.walls.read_complaints(&ran.excerpt(&[], 4000));
+            let said = format!("{}\n{}", probe.command, ran.excerpt(&[], 4000));
+            self.source.walls.read_failure(&said);
         }
         Ok(ran)
     }

@@ -75,6 +75,13 @@ impl Walls {
         }
     }
 
+    /// The same for a check or a set-up command that has failed, with the variables that it missed.
+    pub fn read_failure(&self, output: &str) {
+        self.read_complaints(output);
+        let missed = self.sandbox.missed_variables(output);
+        missed.into_iter().for_each(|denial| self.note(denial));
+    }
+
     /// The denials since the last call. Each is told once.
     pub fn take_denials(&self) -> Vec<Denial> {
         std::mem::take(&mut self.denials.lock().expect("no thread panics").untold)

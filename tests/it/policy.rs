@@ -1,5 +1,6 @@
 //! The command policy, approvals, and real engines inside the sandbox.
 
+mod advice;
 mod approvals;
 #[cfg(target_os = "linux")]
 mod engines;
