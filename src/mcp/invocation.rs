@@ -2,8 +2,6 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::answer::Answer;
-use crate::process::{Cancel, Ending, Job, shell_argv};
+use crate::process::{Cancel, Ending, Job, shell_argv, tail};
 use crate::run::Target;
 
 /// For commands that run none of the project's code.
@@ -169,13 +167,4 @@ fn in_words(is_success: bool, stdout: &str, stderr: &str) -> Result<Answer> {
 
 fn filled(text: &str) -> Option<String> {
     Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// The last `limit` bytes of a file.
-fn tail(path: &Path, limit: u64) -> Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    let start = file.metadata()?.len().saturating_sub(limit);
-    file.seek(SeekFrom::Start(start))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into())
 }

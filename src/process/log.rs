@@ -1,8 +1,8 @@
-//! Opens a job's log, behind the filter that its folder has.
+//! A job's log: written behind the filter that its folder has, and read from its end.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -25,4 +25,14 @@ pub fn create(path: &Path) -> io::Result<Log> {
         Some(filter) => filter(file),
         None => Box::new(file),
     })
+}
+
+/// The last `limit` bytes of a log, which may still be growing.
+pub fn tail(log: &Path, limit: u64) -> io::Result<String> {
+    let (mut file, mut bytes) = (File::open(log)?, Vec::new());
+    file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(limit),
+    ))?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
 }

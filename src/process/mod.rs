@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use cancel::{Cancel, Cancelled};
 pub use guard::{guard_main, own_program, set_guard_program};
 pub use guarded::Guarded;
-pub use log::{Log, filter_logs_in};
+pub use log::{Log, filter_logs_in, tail};
 pub use pause::Pause;
 pub use program::{Program, Variables, changed};
 pub use tree::{descendants, is_descendant};

@@ -1,14 +1,12 @@
 //! Installs a slot's dependencies, again only when their manifests change.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{AGENT_POOL, Slot, Walls};
 use crate::git::Oid;
-use crate::process::{Cancel, Cancelled, Ending, Job};
+use crate::process::{self, Cancel, Cancelled, Ending, Job};
 use crate::project::Setup;
 use crate::sandbox::{Access, Kind};
 use crate::text;
@@ -49,7 +47,7 @@ impl Slot<'_> {
             self.reset(tree)?;
             self.state.kept.extend(self.view.untracked()?);
             if !ending.is_success() {
-                self.walls().read_failure(&last_words(&log)?);
+                self.walls().read_failure(&process::tail(&log, 8000)?);
                 return Err(SetupFailed {
                     setup: setup.clone(),
                     ending,
@@ -101,11 +99,4 @@ impl Slot<'_> {
             .collect();
         Ok(text::digest(serde_json::to_vec(&(inputs, installed))?))
     }
-}
-
-fn last_words(log: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(log)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8000)))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into())
 }

@@ -1,7 +1,6 @@
 //! A job that runs beside the visit and ends with it.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
@@ -69,12 +68,7 @@ impl Drop for Background {
 }
 
 fn tail(log: &Path) -> io::Result<String> {
-    let mut file = File::open(log)?;
-    let start = file.metadata()?.len().saturating_sub(TAIL_BYTES);
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
-    let text = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&bytes));
+    let text = strip_ansi_escapes::strip_str(crate::process::tail(log, TAIL_BYTES)?);
     let lines: Vec<_> = text.trim().lines().collect();
     Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
 }
