@@ -72,9 +72,9 @@ impl Repo {
     /// above it. The file is gone, but git refuses to be asked about it.
     fn is_displaced(&self, path: &str) -> bool {
         let full = self.root.join(path);
-        let mut folders = Path::new(path).ancestors().skip(1);
+
         (full.is_dir() && !full.is_symlink() && !full.join(".git").exists())
-            || folders.any(|folder| self.root.join(folder).is_symlink())
+            || is_behind_a_link(&self.root, Path::new(path))
     }
 
     pub fn stage(&self, edits: &[Edit]) -> Result<()> {
@@ -97,4 +97,10 @@ impl Repo {
             .with_context(|| format!("cannot update the checkout at {}", self.root.display()))?;
         Ok(())
     }
+}
+
+/// Whether a folder on the way from `root` to `path` is a symbolic link, which git never follows.
+pub fn is_behind_a_link(root: &Path, path: &Path) -> bool {
+    let mut folders = path.ancestors().skip(1);
+    folders.any(|folder| root.join(folder).is_symlink())
 }

@@ -3,17 +3,18 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufReader, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::process::GIT_LOCATION_VARIABLES;
+use crate::process::{GIT_LOCATION_VARIABLES, lifeline};
 
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
@@ -179,6 +180,21 @@ pub struct Server {
     pub requests: ChildStdin,
     pub answers: BufReader<ChildStdout>,
     child: Child,
+}
+
+impl Server {
+    /// In a partial clone, an answer may have to come from the network.
+    pub fn wait_for_answer(&self) -> Result<()> {
+        let (answers, asked) = ([self.answers.get_ref().as_fd()], Instant::now());
+        while lifeline::readable(&answers, TIME_LIMIT.saturating_sub(asked.elapsed()))? == [false] {
+            let limit = humantime::format_duration(TIME_LIMIT);
+            ensure!(
+                asked.elapsed() < TIME_LIMIT,
+                "git gave no answer in {limit}"
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Server {

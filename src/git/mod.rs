@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use checkout::Uncommitted;
+pub use checkout::{Uncommitted, is_behind_a_link};
 pub use command::{Git, fields, terminated, text_fields};
 pub use diff::{Change, Merged};
 pub use refs::{Commit, Logged};

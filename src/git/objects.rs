@@ -36,6 +36,7 @@ impl Repo {
             server
                 .requests
                 .write_all(format!("{request}\n").as_bytes())?;
+            server.wait_for_answer()?;
             let mut line = String::new();
             let length = server.answers.read_line(&mut line)?;
             ensure!(

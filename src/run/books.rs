@@ -190,16 +190,11 @@ impl Books {
             return Ok(merged);
         };
         let read = |tree| anyhow::Ok(repo.file(tree, path)?.unwrap_or_default());
-        let (old, mut notes, other) = (read(base)?, read(ours)?, read(theirs)?);
+        let (old, notes, other) = (read(base)?, read(ours)?, read(theirs)?);
         if notes == old && other != old {
             merged.tree = repo.edit(&merged.tree, &repo.edits_from(theirs, [path])?)?;
         } else if other != old {
-            fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-                text.split_inclusive(|&byte| byte == b'\n')
-            }
-            let shared = lines(&notes).zip(lines(&other)).take_while(|(a, b)| a == b);
-            let shared: usize = shared.map(|(line, _)| line.len()).sum();
-            notes.extend(&other[shared..]);
+            let notes = joined(&old, &notes, &other);
             let edit = repo.file_edit(ours, path, repo.write("blob", &notes)?)?;
             merged.tree = repo.edit(&merged.tree, &[edit])?;
         }
@@ -231,6 +226,20 @@ fn note(task: &Task, work: &Work) -> String {
             .map(|lesson| format!("- Learned: {lesson}")),
     );
     lines.join("\n") + "\n"
+}
+
+/// What two sides have made of the notes `old`. Either may have edited them, and added to the end.
+fn joined(old: &[u8], ours: &[u8], theirs: &[u8]) -> Vec<u8> {
+    fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+        text.split_inclusive(|&byte| byte == b'\n')
+    }
+    let shared = lines(ours).zip(lines(theirs)).take_while(|(a, b)| a == b);
+    let shared: usize = shared.map(|(line, _)| line.len()).sum();
+    match (ours.strip_prefix(old), theirs.strip_prefix(old)) {
+        (Some(added), None) => [theirs, added].concat(),
+        (None, Some(added)) => [ours, added].concat(),
+        _ => [ours, &theirs[shared..]].concat(),
+    }
 }
 
 /// `notes`, a blank line and `note`, with the line endings that `notes` has.

@@ -22,6 +22,8 @@ pub struct Cast {
     pub agent: Agent,
     pub reviewer: Agent,
     pub fallbacks: Vec<Agent>,
+    /// `agent` takes the place of the one that the user's model names are for.
+    pub is_stand_in: bool,
     /// The agent in words, with its model and who pays.
     pub description: String,
     pub warnings: Vec<String>,
@@ -73,6 +75,7 @@ impl Cast {
                 false
             }
         });
+        let mut is_stand_in = false;
         if let Err(error) = &readiness {
             // OpenCode can use the same OpenAI account.
             let is_codex = error
@@ -88,7 +91,7 @@ impl Cast {
                     stand_in.engine(),
                     text::explain(error)
                 ));
-                (agent, readiness) = (stand_in, Ok(ready));
+                (agent, readiness, is_stand_in) = (stand_in, Ok(ready), true);
             }
         }
         for other in others
@@ -100,8 +103,8 @@ impl Cast {
 
         let reviewer = match (wishes.review_engine, wishes.review_model) {
             (Some(name), model) => Agent::named(&name)?.with_model(model),
-            (None, Some(model)) => agent.clone().with_model(Some(model)),
-            (None, None) => agent.clone(),
+            (None, Some(model)) if !is_stand_in => agent.clone().with_model(Some(model)),
+            (None, _) => agent.clone(),
         };
         let mut description = agent.name();
         if description == agent.engine() && engine::names().contains(&agent.engine()) {
@@ -118,6 +121,7 @@ impl Cast {
             agent,
             reviewer,
             fallbacks,
+            is_stand_in,
             description,
             warnings,
             unready,
@@ -129,8 +133,10 @@ impl Cast {
         let own = own_engine(task)?.filter(|own| own.engine() != self.agent.engine());
         let agent = own.unwrap_or_else(|| self.agent.clone());
         Ok(match &task.model {
-            Some(model) => agent.with_model(Some(model.clone())),
-            None => agent,
+            Some(model) if task.engine.is_some() || !self.is_stand_in => {
+                agent.with_model(Some(model.clone()))
+            }
+            _ => agent,
         })
     }
 }

@@ -5,23 +5,24 @@ use serde_json::Value;
 
 use super::audit::AuditLog;
 use super::board::Board;
-use super::branch;
+
 use super::project::{Project, source_name};
-use crate::backlog::Task;
-use crate::engine::Usage;
+
 use crate::git::{Oid, Repo};
-use crate::journal::{Event, Journal, Record, Work};
+use crate::journal::{Event, Journal, Record};
 use crate::project::ScanConfig;
-use crate::scan::{self, Scan};
-use crate::text;
+use crate::scan;
+
 use crate::workspace::Walls;
 
 pub type Observer<'a> = &'a mut dyn FnMut(&Record);
 
 pub struct Desk<'a> {
     pub board: Board,
-    repo: &'a Repo,
-    scanning: &'a ScanConfig,
+    pub(super) repo: &'a Repo,
+    pub(super) scanning: &'a ScanConfig,
+    /// The user's commits on kept branches that this process has taken as a task's work.
+    pub(super) adopted: Vec<Oid>,
     audit: AuditLog,
     journal: Journal,
     observer: Observer<'a>,
@@ -47,6 +48,7 @@ impl<'a> Desk<'a> {
             board,
             repo,
             scanning: &project.config.security.scan,
+            adopted: Vec::new(),
             audit: AuditLog::open(repo)?,
             journal,
             observer,
@@ -84,18 +86,6 @@ impl<'a> Desk<'a> {
             .try_for_each(|denial| self.emit(None, Event::Denied { denial }))
     }
 
-    /// The work's tree without the secrets that it added, which no branch may hold.
-    pub fn redacted(&self, work: &Work) -> Result<Oid> {
-        Scan {
-            repo: self.repo,
-            config: self.scanning,
-            runner: None,
-            base: &work.base.tree,
-            candidate: &work.tree,
-        }
-        .redact()
-    }
-
     /// Applies what `ralph retry`, `approve` and `ralph reject` have recorded meanwhile.
     pub fn take_decisions(&mut self) -> Result<()> {
         let decisions = self.journal.decisions_after(self.read)?;
@@ -114,88 +104,6 @@ impl<'a> Desk<'a> {
             (self.observer)(&entry.record);
         }
         Ok(())
-    }
-
-    /// Puts a task's work on a branch in `folder`, in place of the one that held it before.
-    pub fn keep(&mut self, task: &Task, folder: &str) -> Result<Option<String>> {
-        let history = self.board.history(&task.id);
-        let Some(work) = history
-            .work
-            .clone()
-            .filter(|work| work.tree != work.base.tree)
-        else {
-            return Ok(history.kept.clone());
-        };
-        self.discard_kept(&task.id)?;
-        self.keep_work(task, &work, folder).map(Some)
-    }
-
-    /// Returns the branch, or else the id of a commit that no branch could be made for.
-    pub fn keep_work(&mut self, task: &Task, work: &Work, folder: &str) -> Result<String> {
-        let subject = text::headline(
-            &format!("Unverified work on {}: {}", task.id, task.title),
-            100,
-        );
-        let commit =
-            self.repo
-                .make_commit(&self.redacted(work)?, &[&work.base.id], &subject, false)?;
-        let name = branch::unused(self.repo, &branch::for_task(folder, task), |_| false)?;
-        self.repo.clear_stale_lock(&name);
-        if let Err(error) = self.repo.move_branch(&name, None, &commit.id) {
-            self.warn(Some(&task.id), text::explain(&error))?;
-            return Ok(commit.id.to_string());
-        }
-        Ok(name)
-    }
-
-    pub fn discard_kept(&self, id: &str) -> Result<()> {
-        match &self.board.history(id).kept {
-            Some(kept) if self.repo.branch(kept)?.is_some() => {
-                self.repo.clear_stale_lock(kept);
-                self.repo.delete_branch(kept)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Takes what the user has committed on a task's kept branch as that task's work.
-    pub fn adopt_kept(&mut self, books: &super::books::Books, id: &str) -> Result<()> {
-        let history = self.board.history(id);
-        let (Some(kept), Some(work), true) =
-            (&history.kept, &history.work, history.is_kept_current)
-        else {
-            return Ok(());
-        };
-        let as_kept = self.redacted(work)?;
-        let Some(tip) = self.repo.branch(kept)?.filter(|tip| tip.tree != as_kept) else {
-            return Ok(());
-        };
-        // They may have rebased it.
-        let landing_on = history
-            .branch
-            .as_ref()
-            .map(|name| self.repo.branch(name))
-            .transpose()?
-            .flatten();
-        let fork = landing_on
-            .map(|other| self.repo.merge_base(&tip.id, &other.id))
-            .transpose()?
-            .flatten();
-        let base = fork.unwrap_or_else(|| work.base.clone());
-        let work = Work {
-            tree: books.strip(self.repo, &base.tree, &tip.tree)?,
-            base,
-            is_finished: true,
-            ..work.clone()
-        };
-        self.emit(
-            Some(id),
-            Event::AgentFinished {
-                work,
-                usage: Usage::default(),
-                counts: false,
-            },
-        )
     }
 }
 

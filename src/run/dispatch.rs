@@ -5,17 +5,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::attempt::{Attempted, Occupant};
-
 use super::brief::{Brief, Conflict};
 use super::crew::Errand;
 use super::flight::{Flight, Stage, blank_work};
-
 use super::message::Landing;
 use super::project::source_name;
 use super::review::{self, Exhibit};
-
 use super::scheduler::{Message, Scheduler};
-
 use crate::engine::{Agent, Outcome, Role, Usage};
 use crate::git::Commit;
 use crate::journal::{Event, Review, Work};
@@ -134,14 +130,15 @@ impl<'a> Scheduler<'_, 'a, '_> {
         if role == Role::Implement {
             work.fingerprint = flight.task.fingerprint();
         }
-        let mut agent = crew.settings.cast.agent_for(&flight.task)?;
+        let cast = &crew.settings.cast;
+        let mut agent = cast.agent_for(&flight.task)?;
         let stronger = crew
             .project
             .config
             .engine
             .last_fix_model
             .as_ref()
-            .filter(|_| agent.engine() == crew.settings.cast.agent.engine());
+            .filter(|_| !cast.is_stand_in && agent.engine() == cast.agent.engine());
         flight.is_escalated |= stronger.is_some()
             && history.failures > 0
             && history.failures == crew.settings.max_retries;
@@ -285,6 +282,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
         } = attempted;
         let id = flight.task.id.clone();
         let Some(mut work) = work else {
+            self.spend(&usage)?;
             return outcome.map(drop);
         };
         let is_unchanged = work.tree == work.base.tree && !flight.is_merge;

@@ -156,7 +156,7 @@ impl Line {
             desk.board.add_landing(index, landing);
         }
         // The task has landed, whatever becomes of these.
-        let tidied = desk.discard_kept(&task.id);
+        let tidied = desk.retire_kept(&task.id);
         desk.emit(
             Some(&task.id),
             Event::TaskLanded {

@@ -2,8 +2,6 @@
 //! side. A verdict counts only at the head, where the candidate rests on nothing but landed work.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -12,10 +10,10 @@ use super::flight::{Check, Flight, Stage};
 use super::message::{self, Warrant};
 use super::review::{self, Ruling};
 use super::scheduler::{Message, Scheduler};
+use super::screenshots;
 use crate::git::Oid;
 use crate::journal::Event;
 use crate::verify::{Assessment, Cleared, Failure, Subject};
-use crate::workspace::remove;
 
 /// The candidates ahead in one line's queue.
 #[derive(Default)]
@@ -229,7 +227,9 @@ impl Scheduler<'_, '_, '_> {
                 Some(&flight.task.id),
                 Event::Checked(assessment.evidence.clone()),
             )?;
-            if let Err(error) = self.show_screenshots(&assessment.evidence.screenshots) {
+            if let Err(error) =
+                screenshots::show(&self.crew.project.place, &assessment.evidence.screenshots)
+            {
                 self.desk
                     .warn(None, format!("cannot write .ralph/screenshots: {error:#}"))?;
             }
@@ -331,35 +331,5 @@ impl Scheduler<'_, '_, '_> {
         }
         self.end(flight);
         self.after_round(flight, assessment)
-    }
-
-    /// Puts the latest screenshots where the user finds them, and git does not.
-    fn show_screenshots(&self, screenshots: &[PathBuf]) -> Result<()> {
-        if screenshots.is_empty() {
-            return Ok(());
-        }
-        let place = &self.crew.project.place;
-        let folder = place
-            .checkout
-            .join(&place.package)
-            .join(".ralph/screenshots");
-        // Ralph's own mark tells its folder from one that the user keeps pictures in.
-        let is_own = fs::read(folder.join(".gitignore")).is_ok_and(|patterns| patterns == b"*\n");
-        anyhow::ensure!(
-            is_own || fs::read_dir(&folder).into_iter().flatten().next().is_none(),
-            "it holds files of yours"
-        );
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join(".gitignore"), "*\n")?;
-        for entry in fs::read_dir(&folder)? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "png") {
-                remove(&path)?;
-            }
-        }
-        for path in screenshots {
-            fs::copy(path, folder.join(path.file_name().unwrap_or_default()))?;
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! deals with what fails, and `refresh` follows the user.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -136,10 +137,11 @@ pub fn drive<'a>(
             halt: None,
             is_stirred: false,
         };
-        let result = scheduler.run(&receiver);
-        // After an error, the threads must end without anyone to listen to them.
+        let result = catch_unwind(AssertUnwindSafe(|| scheduler.run(&receiver)));
+        // After an error or a bug, the threads must end without anyone to listen to them.
         scheduler.cancel.cancel();
         drop(receiver);
+        let result = result.unwrap_or_else(|panic| resume_unwind(panic));
         let Scheduler {
             lines,
             halt,
@@ -333,15 +335,14 @@ impl<'a> Scheduler<'_, 'a, '_> {
         self.busy += 1;
         self.scope.spawn(move || {
             let send = |message| drop(sender.send((flight, message)));
-            let job =
-                std::panic::AssertUnwindSafe(|| job(&|news| send(Message::News(Box::new(news)))));
-            match std::panic::catch_unwind(job) {
+            let job = AssertUnwindSafe(|| job(&|news| send(Message::News(Box::new(news)))));
+            match catch_unwind(job) {
                 Ok(message) => send(message),
                 // A bug must end the run, and not leave it waiting for ever.
                 Err(panic) => {
                     cancel.cancel();
                     send(Message::Checked(0, Box::new(Err(Cancelled.into()))));
-                    std::panic::resume_unwind(panic)
+                    resume_unwind(panic)
                 }
             }
         });

@@ -28,13 +28,20 @@ const BORROWED: &[(&str, &str)] = &[
     ("CYPRESS_CACHE_FOLDER", "Cypress"),
 ];
 
+impl Machine {
+    /// The folder of all of one repository's.
+    pub fn package_caches(&self, git_dir: &Path) -> PathBuf {
+        let project = text::digest(git_dir.as_os_str().as_bytes());
+        self.cache_dir().join("ralph/packages").join(project)
+    }
+}
+
 pub struct Caches(PathBuf);
 
 impl Caches {
     pub fn of(machine: &Machine, git_dir: &Path, for_agents: bool) -> Caches {
-        let project = text::digest(git_dir.as_os_str().as_bytes());
         let side = if for_agents { "agents" } else { "checks" };
-        Caches((machine.cache_dir()).join(format!("ralph/packages/{project}/{side}")))
+        Caches(machine.package_caches(git_dir).join(side))
     }
 
     /// Makes the folders and returns them. A job can replace neither with a link.

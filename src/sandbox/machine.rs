@@ -36,7 +36,7 @@ impl Machine {
         self.path("XDG_CONFIG_HOME", ".config")
     }
 
-    pub(super) fn cache_dir(&self) -> PathBuf {
+    pub fn cache_dir(&self) -> PathBuf {
         self.path("XDG_CACHE_HOME", ".cache")
     }
 

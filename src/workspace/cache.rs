@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
 
 use super::{OCCUPANT, lock_file, remove};
 use crate::git::Repo;
+use crate::sandbox::Machine;
 use crate::text;
 
 /// Holds the path of the project's git directory. Its time is that of the last run.
@@ -18,9 +18,7 @@ const OWNER: &str = "repository";
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 fn root() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy()
-        .context("cannot find a cache folder\nhelp: set HOME or XDG_CACHE_HOME")?;
-    Ok(folders.cache_dir().join("ralph/workspaces"))
+    Ok(Machine::current()?.cache_dir().join("ralph/workspaces"))
 }
 
 pub fn home(repo: &Repo) -> Result<PathBuf> {
@@ -52,8 +50,10 @@ pub fn free_forgotten() -> Result<usize> {
         };
         let unused = home.join(OWNER).metadata()?.modified()?.elapsed();
         let is_gone = !owner.is_empty() && !Path::new(OsStr::from_bytes(&owner)).exists();
-        if is_gone || unused.is_ok_and(|unused| unused > FORGOTTEN_AFTER) {
-            freed += free_home(&home, !is_gone)?;
+        let is_forgotten = unused.is_ok_and(|unused| unused > FORGOTTEN_AFTER);
+        if is_gone || is_forgotten {
+            // A repository that seems gone may be on a disk that is unplugged.
+            freed += free_home(&home, !(is_gone && is_forgotten))?;
         }
     }
     Ok(freed)
@@ -76,12 +76,25 @@ fn free_home(home: &Path, spare_work: bool) -> Result<usize> {
         freed += 1;
     }
     if spared == 0 {
-        // The sandbox's package caches go by the same name.
-        let packages = root()?.with_file_name("packages");
-        remove(&packages.join(home.file_name().context("the folder has no name")?))?;
+        let shared = shared_git_dir(home);
         remove(&home.join(OWNER))?;
+        let mut others = fs::read_dir(root()?).into_iter().flatten().flatten();
+        if let Some(shared) = shared
+            && others.all(|other| shared_git_dir(&other.path()).as_ref() != Some(&shared))
+        {
+            remove(&Machine::current()?.package_caches(&shared))?;
+        }
         // A run may have just begun to use it.
         let _ = fs::remove_dir(home);
     }
     Ok(freed)
+}
+
+/// Linked worktrees have slots of their own, and share this folder and their package caches.
+fn shared_git_dir(home: &Path) -> Option<PathBuf> {
+    let own = PathBuf::from(OsStr::from_bytes(&fs::read(home.join(OWNER)).ok()?));
+    match own.parent().filter(|folder| folder.ends_with("worktrees")) {
+        Some(worktrees) => worktrees.parent().map(Into::into),
+        None => Some(own),
+    }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::View;
 use super::{Source, empty, lock_file, remove, write_atomically};
-use crate::git::{Oid, Repo, text_fields};
+use crate::git::{Oid, Repo, is_behind_a_link, text_fields};
 use crate::process::Env;
 use crate::sandbox::{Machine, PrivateHome, RunFolder};
 use crate::{project, text};
@@ -38,6 +38,9 @@ pub(super) struct State {
     pub setups: BTreeMap<String, String>,
     /// Untracked files that set-up made or that were copied in. They stay and are never committed.
     pub kept: BTreeSet<PathBuf>,
+    /// Those of `kept` that were copied in.
+    #[serde(default)]
+    copied: BTreeSet<PathBuf>,
 }
 
 impl<'a> Slot<'a> {
@@ -132,6 +135,7 @@ impl<'a> Slot<'a> {
                 self.wipe()?;
                 self.fill(tree)
             })
+            .and_then(|()| self.copy_from_checkout(tree))
             .with_context(|| format!("cannot prepare the workspace {}", self.root().display()))
     }
 
@@ -150,8 +154,7 @@ impl<'a> Slot<'a> {
         }
         self.reset(tree)?;
         self.view.clean(self.source.repo, tree, &self.state.kept)?;
-        self.fill_submodules(self.source.repo, self.root(), tree)?;
-        self.copy_from_checkout(tree)
+        self.fill_submodules(self.source.repo, self.root(), tree)
     }
 
     pub(super) fn reset(&self, tree: &Oid) -> Result<()> {
@@ -212,25 +215,32 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
+    /// Also removes the copies that are no longer wanted.
     fn copy_from_checkout(&mut self, tree: &Oid) -> Result<()> {
-        for path in &self.source.copies {
-            if self.source.repo.node(tree, path)?.is_some() {
+        let wanted: BTreeSet<_> = self.source.copies.iter().map(PathBuf::from).collect();
+        for path in wanted.union(&self.state.copied) {
+            let is_tracked = self
+                .source
+                .repo
+                .node(tree, &path.to_string_lossy())?
+                .is_some();
+            if is_tracked || is_behind_a_link(self.root(), path) {
                 continue;
             }
             let target = self.root().join(path);
-            let is_redirected = |folder: &Path| self.root().join(folder).is_symlink();
-            if Path::new(path).ancestors().skip(1).any(is_redirected) {
-                continue;
-            }
             remove(&target)?;
-            fs::create_dir_all(target.parent().unwrap_or(self.root()))?;
-            fs::copy(self.source.repo.root.join(path), target)
-                .with_context(|| format!("cannot copy {path} from the checkout"))?;
-            if self.state.kept.insert(path.into()) {
-                self.save()?;
+            if wanted.contains(path) {
+                fs::create_dir_all(target.parent().unwrap_or(self.root()))?;
+                fs::copy(self.source.repo.root.join(path), target)
+                    .with_context(|| format!("cannot copy {} from the checkout", path.display()))?;
             }
         }
-        Ok(())
+        if wanted == self.state.copied {
+            return Ok(());
+        }
+        self.state.kept = &(&self.state.kept - &self.state.copied) | &wanted;
+        self.state.copied = wanted;
+        self.save()
     }
 
     pub(super) fn save(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{litter, remove};
-use crate::git::{Git, Oid, Repo, fields, terminated};
+use crate::git::{Git, Oid, Repo, fields, is_behind_a_link, terminated};
 
 /// The user's settings that would leave files out of a view or hide changes from it.
 const OVERRIDES: &[&str] = &[
@@ -159,10 +159,10 @@ impl View {
         let path = Path::new(OsStr::from_bytes(name));
         let full = self.root.join(path);
         let is_submodule = || full.join(".git").exists();
-        let mut folders = path.ancestors().skip(1);
+
         full.symlink_metadata()
             .map_or(true, |file| file.is_dir() && !is_submodule())
-            || folders.any(|folder| self.root.join(folder).is_symlink())
+            || is_behind_a_link(&self.root, path)
     }
 
     fn list(&self, selection: &[&str]) -> Result<Vec<PathBuf>> {

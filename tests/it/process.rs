@@ -162,3 +162,10 @@ fn the_guard_is_not_named_after_ralph() {
     let (_dir, job) = job("cat /proc/$PPID/comm /proc/$PPID/cmdline");
     assert_eq!(run(&job).1, "job-guard\njob-guard\0--guard-a-job\0");
 }
+
+#[test]
+fn a_job_that_prints_for_ever_is_stopped() {
+    let (_dir, mut job) = job("exec yes");
+    job.log = "/dev/null".into();
+    assert_eq!(job.run(&Cancel::default()).unwrap(), Ending::Flooded);
+}

@@ -6,6 +6,7 @@ mod branches;
 mod chaos;
 mod checkouts;
 mod crashes;
+mod keeping;
 mod kit;
 mod leaks;
 mod limits;

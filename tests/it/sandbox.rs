@@ -1,6 +1,7 @@
 //! Confinement, through `Job`, under each Linux back end.
 #![cfg(target_os = "linux")]
 
+mod ahead;
 mod forbidden;
 mod ordinary;
 mod rig;

@@ -284,3 +284,30 @@ fn a_workspace_that_is_deleted_under_its_agent_costs_no_task() {
         "A\nprd.json\nprogress.txt"
     );
 }
+
+#[test]
+fn a_stand_in_is_not_given_the_models_of_the_engine_that_it_replaces() {
+    let mut stories = json!([story("A", &[])]);
+    stories[0]["model"] = "small-one".into();
+    let world = World::with_tasks(stories, "test ! -e bad");
+    let codex = r#"[ "$launch" = 1 ] && touch bad || rm bad; finish"#;
+    let options = [
+        "--engine",
+        "claude",
+        "--fallback",
+        "codex",
+        "--max-retries",
+        "1",
+    ];
+    let mut command = with_clis(&world, "", codex, &options);
+    write_script(
+        &world.outside.join("bin/claude"),
+        r#"echo '{"loggedIn": false}'; exit 1"#,
+    );
+    Finished::of(command.args(["--last-fix-model", "strong-one"]))
+        .exits(0)
+        .says("codex takes over");
+    assert_eq!(launches(&world), ["codex A 1", "codex A 2"]);
+    let text = fs::read_to_string(world.shared().join("launches")).unwrap();
+    assert!(!text.contains("-one"), "{text}");
+}
