@@ -20,6 +20,8 @@ pub type Observer<'a> = &'a mut dyn FnMut(&Record);
 pub struct Desk<'a> {
     pub board: Board,
     pub(super) repo: &'a Repo,
+    /// Without them, kept work loses only the secrets that the built-in rules find.
+    pub scanners: Option<&'a dyn scan::Runner>,
     pub(super) scanning: &'a ScanConfig,
     /// The user's commits on kept branches that this process has taken as a task's work.
     pub(super) adopted: Vec<Oid>,
@@ -49,6 +51,7 @@ impl<'a> Desk<'a> {
             repo,
             scanning: &project.config.security.scan,
             adopted: Vec::new(),
+            scanners: None,
             audit: AuditLog::open(repo)?,
             journal,
             observer,

@@ -20,7 +20,7 @@ impl Desk<'_> {
         Scan {
             repo: self.repo,
             config: self.scanning,
-            runner: None,
+            runner: self.scanners,
             base: &work.base.tree,
             candidate: &work.tree,
         }
@@ -73,9 +73,7 @@ impl Desk<'_> {
         let Some(tip) = self.repo.branch(&kept)? else {
             return Ok(());
         };
-        let mark = format!("\n{TRAILER}: {}\n", tip.tree);
-        let is_own = String::from_utf8_lossy(&self.repo.read(&tip.id)?).ends_with(&mark);
-        if is_own || self.adopted.contains(&tip.id) {
+        if self.is_own(&tip)? || self.adopted.contains(&tip.id) {
             return self.discard_kept(id);
         }
         self.warn(
@@ -84,6 +82,11 @@ impl Desk<'_> {
                 "the branch {kept} stays, because you have changed it since the task was taken up"
             ),
         )
+    }
+
+    fn is_own(&self, commit: &Commit) -> Result<bool> {
+        let mark = format!("\n{TRAILER}: {}\n", commit.tree);
+        Ok(self.repo.read(&commit.id)?.ends_with(mark.as_bytes()))
     }
 
     pub fn discard_kept(&self, id: &str) -> Result<()> {
@@ -108,7 +111,7 @@ impl Desk<'_> {
             return Ok(());
         };
         self.adopted.push(tip.id.clone());
-        if tip.tree == self.redacted(work)? {
+        if self.is_own(&tip)? || tip.tree == self.redacted(work)? {
             return Ok(());
         }
         // They may have rebased it.

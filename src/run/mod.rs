@@ -215,7 +215,9 @@ pub fn run(
         });
     };
     let mut desk = Desk::open(project, choice.board, past.last_number(), observer)?;
+    desk.scanners = Some(&verifier.scanners);
     drop(past);
+
     desk.emit(None, Event::RunStarted(Box::new(outset.start.clone())))?;
     let _awake = awake::Awake::keep();
     let ending = brake.guard(repo, || {

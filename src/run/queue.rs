@@ -149,6 +149,15 @@ impl Scheduler<'_, '_, '_> {
             is_reported: false,
         });
         if is_clean {
+            if crew.settings.workers.is_none() {
+                // If it passes, the reviewer and the next agent both start from this tree.
+                let tree = subject.candidate.clone();
+                self.scope.spawn(move || {
+                    crew.review_slots.switch_ahead(&tree);
+                    crew.agent_slots.switch_ahead(&tree);
+                });
+            }
+
             self.spawn(flight.number, move |_| {
                 Message::Checked(number, Box::new(crew.verifier.assess(&subject, &cancel)))
             });

@@ -50,7 +50,7 @@ pub struct Halt {
 }
 
 pub struct Scheduler<'s, 'a, 'd> {
-    scope: &'s Scope<'s, 'a>,
+    pub scope: &'s Scope<'s, 'a>,
     sender: SyncSender<(u64, Message<'a>)>,
     /// Threads that have yet to report.
     busy: usize,

@@ -143,11 +143,11 @@ impl Context {
         }
         let start = base_tree().map_or_else(|| repo.empty_tree(), Ok)?;
         repo.git(&["read-tree", start.as_str()]).bytes()?;
-        let view = View {
-            git_dir: repo.git_dir.clone(),
-            index: repo.git_dir.join("index"),
-            root: self.root.clone(),
-        };
+        let view = View::new(
+            repo.git_dir.clone(),
+            repo.git_dir.join("index"),
+            self.root.clone(),
+        );
         view.snapshot(&BTreeSet::new())
     }
 

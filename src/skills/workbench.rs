@@ -85,11 +85,11 @@ impl Context {
     /// Slots are out of a workspace's reach.
     fn scratch_copy(&self, name: &str, tree: &Oid, needs: Needs) -> Result<Workbench<'_>> {
         let folder = self.scratch()?.join(name);
-        let view = View {
-            git_dir: self.repo()?.git_dir.clone(),
-            index: folder.join("index"),
-            root: folder.join(self.root.file_name().unwrap_or("project".as_ref())),
-        };
+        let view = View::new(
+            self.repo()?.git_dir.clone(),
+            folder.join("index"),
+            folder.join(self.root.file_name().unwrap_or("project".as_ref())),
+        );
         fs::create_dir_all(&view.root)?;
         view.reset(tree, tempfile::tempfile()?)?;
         let bench = self.workbench(view.root, name)?;

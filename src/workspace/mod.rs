@@ -6,6 +6,7 @@ mod logs;
 mod pool;
 mod setup;
 mod slot;
+mod strays;
 mod view;
 mod walls;
 

@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::{OCCUPANT, Slot, Source};
+use crate::git::Oid;
 use crate::process::{Cancel, Cancelled};
 
 pub struct Pool<'a> {
@@ -74,6 +75,16 @@ impl<'a> Pool<'a> {
             }
         }
         Ok(Lease { pool: self, slot })
+    }
+
+    /// Switches the slot that is next in line to `tree`, which its next holder is likely to want.
+    pub fn switch_ahead(&self, tree: &Oid) {
+        let slot = self.state().idle.pop();
+        if slot.is_some() {
+            let mut slot = Lease { pool: self, slot };
+            // Its holder meets the error again, and reports it.
+            slot.is_unused = slot.switch(tree).is_ok();
+        }
     }
 
     /// The slots that a dead run left work in, each with its note of whose work it is.

@@ -26,6 +26,9 @@ pub struct Slot<'a> {
     pub(super) state: State,
     /// The tree that it was last switched to.
     tree: Option<Oid>,
+    /// Nobody has had the slot since then.
+    pub(super) is_unused: bool,
+
     pub(super) home: Option<PrivateHome>,
     socket_folder: OnceLock<RunFolder>,
     _claim: File,
@@ -59,14 +62,15 @@ impl<'a> Slot<'a> {
         let name = source.repo.root.file_name().unwrap_or("project".as_ref());
         Ok(Some(Slot {
             source,
-            view: View {
-                git_dir: source.repo.git_dir.clone(),
-                index: dir.join("index"),
-                root: dir.join("files").join(name),
-            },
+            view: View::new(
+                source.repo.git_dir.clone(),
+                dir.join("index"),
+                dir.join("files").join(name),
+            ),
             state: serde_json::from_slice(&state).unwrap_or_default(),
             dir,
             tree: None,
+            is_unused: false,
             home: None,
             socket_folder: OnceLock::new(),
             _claim: claim,
@@ -129,6 +133,10 @@ impl<'a> Slot<'a> {
 
     /// Fills the slot with `tree`. If that fails, the slot is built anew.
     pub fn switch(&mut self, tree: &Oid) -> Result<()> {
+        let is_ready = std::mem::take(&mut self.is_unused) && self.tree.as_ref() == Some(tree);
+        if is_ready && self.view.is_whole() {
+            return self.copy_from_checkout(tree);
+        }
         self.tree = Some(tree.clone());
         self.fill(tree)
             .or_else(|_| {
@@ -201,11 +209,11 @@ impl<'a> Slot<'a> {
                 )
             })?;
             let indexes = self.dir.join("submodules");
-            let view = View {
-                git_dir: submodule.git_dir.clone(),
-                index: indexes.join(text::digest(checkout.as_os_str().as_encoded_bytes())),
-                root: root.join(path),
-            };
+            let view = View::new(
+                submodule.git_dir.clone(),
+                indexes.join(text::digest(checkout.as_os_str().as_encoded_bytes())),
+                root.join(path),
+            );
             fs::create_dir_all(indexes)?;
             remove(&view.root.join(".git"))?;
             view.reset(&commit.tree, self.shared_hold()?)?;

@@ -4,12 +4,13 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::strays::Strays;
 use super::{litter, remove};
 use crate::git::{Git, Oid, Repo, fields, is_behind_a_link, terminated};
 
@@ -31,9 +32,19 @@ pub struct View {
     pub git_dir: PathBuf,
     pub index: PathBuf,
     pub root: PathBuf,
+    strays: Strays,
 }
 
 impl View {
+    pub fn new(git_dir: PathBuf, index: PathBuf, root: PathBuf) -> View {
+        View {
+            git_dir,
+            index,
+            root,
+            strays: Strays::default(),
+        }
+    }
+
     fn git(&self, arguments: &[&str]) -> Git {
         Git::with_settings(&self.root, OVERRIDES, arguments)
             .env("GIT_DIR", &self.git_dir)
@@ -84,23 +95,7 @@ impl View {
 
     /// The outermost files and folders that `tree` lacks, ignored or not.
     pub fn strays(&self, repo: &Repo, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
-        let mut strays = BTreeSet::new();
-        let mut folders = vec![(PathBuf::new(), tree.clone())];
-        while let Some((folder, tree)) = folders.pop() {
-            let listing = repo.listing(&tree)?;
-            for entry in fs::read_dir(self.root.join(&folder))? {
-                let entry = entry?;
-                let name = entry.file_name();
-                match listing.get(name.as_bytes()) {
-                    Some(node) if !node.is_folder() => {}
-                    Some(node) if entry.file_type()?.is_dir() => {
-                        folders.push((folder.join(name), node.oid.clone()));
-                    }
-                    _ => drop(strays.insert(folder.join(name))),
-                }
-            }
-        }
-        Ok(strays)
+        self.strays.find(repo, &self.root, tree, &self.index)
     }
 
     /// Whether the folder and the index are still there.

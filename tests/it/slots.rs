@@ -267,3 +267,14 @@ fn old_logs_are_pruned_but_not_the_latest_or_a_live_runs() {
     assert_eq!((left.len(), &left[0]), (8, &live));
     assert_eq!(left[1..6], large[1..]);
 }
+
+#[test]
+fn strays_are_found_in_folders_that_had_long_been_unchanged() {
+    let check = "test ! -e src/deep/left && test ! -e src/deep/.git && touch src/deep/left && \
+                 mkdir src/deep/.git && touch -r src/lib.txt src/deep";
+    let plants = format!("test ! -e D.txt || {{ {check}; }}");
+    let ids = ["A", "B", "C", "D", "E", "F"];
+    let world = project(&ids, checked_by(&plants), &[("src/deep/file", "text\n")]);
+    world.run(WRITES_ITS_FILE, &[]).exits(0);
+    assert_eq!(world.landed(&world.branch()), ids);
+}

@@ -66,7 +66,7 @@ impl Judge {
         loop {
             let call = match self.listener.receive() {
                 Ok(call) => call,
-                Err(Errno::INTR | Errno::NOENT) => continue,
+                Err(Errno::INTR | Errno::NOENT) if !self.listener.is_deserted() => continue,
                 Err(_) => return,
             };
             if call.number == libc::SYS_connect {

@@ -8,6 +8,7 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::{seccomp_notif, sock_filter};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 pub struct Listener(OwnedFd);
@@ -73,6 +74,13 @@ impl Listener {
             number: notice.data.nr.into(),
             arguments: notice.data.args,
         })
+    }
+
+    /// Whether every process of the job has ended, after which no call waits.
+    pub fn is_deserted(&self) -> bool {
+        let mut own = [PollFd::new(&self.0, PollFlags::empty())];
+        poll(&mut own, Some(&Timespec::default())).is_ok()
+            && own[0].revents().contains(PollFlags::HUP)
     }
 
     /// Fails if the caller is gone, so that its id may now be another process's.

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::kit::{WORKS, add_task, branches, world};
+use crate::support::tools;
 use crate::support::world::{Finished, Running, World, stories};
 
 #[test]
@@ -103,4 +104,20 @@ fn package_caches_go_with_the_last_worktree_that_used_them() {
     assert_eq!(caches(), 1);
     Finished::of(world.ralph_command(&["clean"]).current_dir(&aside)).exits(0);
     assert_eq!(caches(), 0);
+}
+
+#[test]
+fn a_secret_that_only_an_installed_scanner_knows_reaches_no_branch() {
+    let world = world(&["A"]);
+    let secret = ["AKC", "p8jQ2mXv7LtR4", "zWn9bYd3KfH6sGc1e"].concat();
+    let agent = format!(r#"echo 'connect("{secret}")' > a.py"#);
+    let mut path = tools::root().join("scanners/bin").into_os_string();
+    path.extend([":".into(), tools::path()]);
+    let mut run = world.run_command(&agent, &["--max-retries", "0"]);
+    Finished::of(run.env("PATH", path)).exits(1).says("a.py:1");
+    let kept = world.status()["tasks"][0]["kept"].clone();
+    assert_eq!(
+        world.show(kept.as_str().unwrap(), "a.py").trim(),
+        "[REDACTED]"
+    );
 }
