@@ -111,7 +111,9 @@ fn a_secret_that_only_an_installed_scanner_knows_reaches_no_branch() {
     let world = world(&["A"]);
     let secret = ["AKC", "p8jQ2mXv7LtR4", "zWn9bYd3KfH6sGc1e"].concat();
     let agent = format!(r#"echo 'connect("{secret}")' > a.py"#);
-    let mut path = tools::root().join("scanners/bin").into_os_string();
+    let mut path = tools::root()
+        .join("scanners/detect-secrets/bin")
+        .into_os_string();
     path.extend([":".into(), tools::path()]);
     let mut run = world.run_command(&agent, &["--max-retries", "0"]);
     Finished::of(run.env("PATH", path)).exits(1).says("a.py:1");

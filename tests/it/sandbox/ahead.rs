@@ -16,7 +16,8 @@ fn rig(backend: &str) -> Rig {
 fn no_job_meets_what_an_earlier_one_left() {
     for backend in ["bubblewrap", "landlock"] {
         let rig = rig(backend);
-        let script = r#"ls -A "$TMPDIR"; echo "$TURN"; touch "$TMPDIR/left"; sleep 600 >&2 &"#;
+        let script =
+            r#"ls -A "$TMPDIR" | grep left; echo "$TURN"; touch "$TMPDIR/left"; sleep 600 >&2 &"#;
         let job = rig.job(rig.access(Kind::Check), script);
         for turn in ["1", "2", "3", "4"] {
             let mut job = job.clone();
