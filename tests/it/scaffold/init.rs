@@ -108,6 +108,25 @@ fn the_nextjs_template_is_green() {
 }
 
 #[test]
+fn templates_pin_their_dependencies() {
+    let range = regex::Regex::new(r#"[\w"]>=|: "?[\^~]"#).unwrap();
+    for manifest in [
+        "node/package.json",
+        "nextjs/package.json",
+        "python/pyproject.toml",
+        "flutter/pubspec.yaml",
+    ] {
+        let assets = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/templates");
+        let text = fs::read_to_string(assets.join(format!("{manifest}.tmpl"))).unwrap();
+        let is_toolchain = |line: &&str| line.starts_with("requires") || line.contains("sdk:");
+        let loose = text
+            .lines()
+            .filter(|line| !is_toolchain(line) && range.is_match(line));
+        assert_eq!(loose.collect::<Vec<_>>(), [""; 0], "{manifest}");
+    }
+}
+
+#[test]
 fn the_flutter_template_has_a_dart_name_and_its_checks_are_found() {
     let world = started("flutter");
     assert!(world.read("pubspec.yaml").starts_with("name: my_shop\n"));
