@@ -31,7 +31,7 @@ pub use hide::{Unmasked, hide, hide_in_file, hiding};
 pub use mask::{Mask, mask};
 pub use report::{Report, ScannerRun, ScannerStatus};
 pub use runner::{Output, Runner, Slots};
-pub use tools::validate;
+pub use tools::{available, validate};
 
 /// The gate's name in receipts.
 pub const NAME: &str = "security";

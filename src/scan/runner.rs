@@ -48,11 +48,14 @@ impl<'a> Slots<'a> {
     }
 }
 
+pub(super) fn on_path(program: &str) -> Option<PathBuf> {
+    let found = which::which_global(program).ok();
+    found.filter(|path| path.is_absolute())
+}
+
 impl Runner for Slots<'_> {
     fn find(&self, program: &str) -> Option<PathBuf> {
-        which::which_global(program)
-            .ok()
-            .filter(|path| path.is_absolute())
+        on_path(program)
     }
 
     fn run(&self, name: &str, command: &str, tree: &Oid, cancel: &Cancel) -> Result<Output> {

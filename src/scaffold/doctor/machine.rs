@@ -14,16 +14,6 @@ use crate::verify::visual;
 /// Free gigabytes below which a run is likely to fail, and below which it may.
 const DISK_LIMITS: (f64, f64) = (0.2, 2.0);
 
-/// Each scanner that Ralph can drive, and how to install it.
-const SCANNERS: &[(&str, &str)] = &[
-    ("semgrep", "pipx install semgrep"),
-    ("detect-secrets", "pipx install detect-secrets"),
-    ("checkov", "pipx install checkov"),
-    ("pip-audit", "pipx install pip-audit"),
-    ("cargo-audit", "cargo install cargo-audit"),
-    ("grype", "brew install grype"),
-];
-
 pub fn git(dir: &Path, repo: &Result<Option<Repo>>) -> Vec<Checkup> {
     let check = |status, message: &str| Checkup::new("git", status, message);
     let Ok(version) = Git::new(dir, &["version"]).text() else {
@@ -86,14 +76,15 @@ pub fn browser(recipe: &Recipe, config: &Config) -> Checkup {
 }
 
 pub fn scanners(config: &ScanConfig) -> Vec<Checkup> {
-    let is_installed = |name: &str| which::which_global(name).is_ok();
+    let scanners = match crate::scan::available(config) {
+        Ok(scanners) => scanners,
+        Err(error) => return vec![Checkup::of("scanners", Health::Problem, Err(error))],
+    };
     let (mut found, mut others) = (vec!["the built-in scanner"], Vec::new());
     let mut checks = Vec::new();
-    for &(name, install) in SCANNERS {
-        if config.skip.iter().any(|skipped| skipped == name) {
-            continue;
-        }
-        match (is_installed(name), config.requires(name)) {
+    for scanner in scanners {
+        let (name, install) = (scanner.name, scanner.install);
+        match (scanner.is_installed, scanner.is_required) {
             (true, _) => found.push(name),
             (false, false) => others.push((name, format!("`{install}`"))),
             (false, true) => {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::tool::{Call, Files, Tool, paths};
+use super::tool::{Call, Files, Find, Tool, paths};
 use crate::project::ScanConfig;
-use crate::scan::{Finding, Runner};
+use crate::scan::Finding;
 
 pub struct Ash;
 
@@ -17,8 +17,8 @@ impl Tool for Ash {
     }
 
     /// `ash` is also the name of a shell, and that one is no script.
-    fn locate(&self, runner: &dyn Runner) -> Option<PathBuf> {
-        runner.find("ash").filter(|path| {
+    fn locate(&self, find: Find) -> Option<PathBuf> {
+        find("ash").filter(|path| {
             let mut start = [0; 2];
             let read = |mut file| std::io::Read::read_exact(&mut file, &mut start);
             std::fs::File::open(path).and_then(read).is_ok() && start == *b"#!"

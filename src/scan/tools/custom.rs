@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::tool::{Call, Files, Needs, Tool, paths};
+use super::tool::{Call, Files, Find, Needs, Tool, paths};
 use crate::path;
 use crate::project::{SarifScanner, ScanConfig};
-use crate::scan::{Finding, Runner, purpose};
+use crate::scan::{Finding, purpose};
 
 /// The files that well-known scanners read without being told to.
 pub const KNOWN_SETTINGS: &str = ".ash .ash.yaml .ash.yml .ash.json .ashrc.yaml .bandit \
@@ -27,7 +27,7 @@ impl Tool for SarifScanner {
         &self.name
     }
 
-    fn locate(&self, _: &dyn Runner) -> Option<PathBuf> {
+    fn locate(&self, _: Find) -> Option<PathBuf> {
         Some("/bin/sh".into())
     }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::tool::{Call, Files, Needs, Tool, items, paths, string};
+use super::tool::{Call, Files, Find, Needs, Tool, items, paths, string};
 use crate::project::ScanConfig;
 use crate::scan::finding::Package;
-use crate::scan::{Finding, Runner, Severity, purpose};
+use crate::scan::{Finding, Severity, purpose};
 use crate::{path, text};
 
 pub struct NpmAudit;
@@ -18,8 +18,8 @@ impl Tool for NpmAudit {
         "npm-audit"
     }
 
-    fn locate(&self, runner: &dyn Runner) -> Option<PathBuf> {
-        runner.find("npm")
+    fn locate(&self, find: Find) -> Option<PathBuf> {
+        find("npm")
     }
 
     /// Only packages from a registry have advisories.

@@ -51,7 +51,7 @@ impl<'a> Session<'a> {
             return Err("turned off in the config");
         }
         let runner = scan.runner.ok_or("there is no workspace for it")?;
-        let program = tool.locate(runner);
+        let program = tool.locate(&|name| runner.find(name));
         if program.is_none() && !tool.is_configured(scan.config) {
             return Err("not installed");
         }

@@ -12,14 +12,17 @@ use serde_json::Value;
 use crate::git::{Oid, Repo};
 use crate::project::ScanConfig;
 use crate::scan::files::{self, Lines};
-use crate::scan::{Finding, Runner, Severity};
+use crate::scan::{Finding, Severity};
+
+/// Says where a program is installed.
+pub type Find<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
 
 pub trait Tool: Sync {
     /// Its name in the config and in reports.
     fn name(&self) -> &str;
 
-    fn locate(&self, runner: &dyn Runner) -> Option<PathBuf> {
-        runner.find(self.name())
+    fn locate(&self, find: Find) -> Option<PathBuf> {
+        find(self.name())
     }
 
     /// Whether the user asked for it, so that its failure fails the gate.

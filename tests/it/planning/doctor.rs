@@ -72,6 +72,14 @@ fn each_problem_has_its_fix_and_a_sound_machine_has_none() {
         .exits(1)
         .says("the lint check needs house-lint");
 
+    for (scanner, complaint) in [("ash", "requires ash"), ("semgrap", "unknown scanner")] {
+        let config = json!({"security": {"scan": {"require": [scanner]}}});
+        world.write(".ralph/config.json", &config.to_string());
+        on_machine(&world, &bin, &["doctor"])
+            .exits(1)
+            .says(complaint);
+    }
+
     world.write(".ralph/config.json", "{}");
     set_login(true);
     install("node");
