@@ -27,11 +27,15 @@ impl Slot<'_> {
     /// Runs those of `setups` that are out of date for `tree`, which the slot must hold.
     pub fn set_up(&mut self, tree: &Oid, setups: &[Setup], cancel: &Cancel) -> Result<()> {
         for setup in setups {
-            let key = format!("{}: {}", setup.dir, setup.command);
+            let key = key_of(setup);
             if self.state.setups.get(&key) == Some(&self.digest(tree, setup)?) {
                 continue;
             }
-            self.state.setups.remove(&key);
+            // It may undo what another command did in this folder for another tree.
+            self.state.setups.retain(|other, _| {
+                let is_here = other.starts_with(&format!("{}: ", setup.dir));
+                *other != key && (!is_here || setups.iter().any(|it| key_of(it) == *other))
+            });
             self.save()?;
             let log = self.source.new_log("setup");
             let confinement = self.walls().confine(self.access(Kind::Setup));
@@ -97,6 +101,14 @@ impl Slot<'_> {
             .iter()
             .map(|name| dir.join(name).exists())
             .collect();
-        Ok(text::digest(serde_json::to_vec(&(inputs, installed))?))
+        // Python's set-up program comes in a variable, and changes with Ralph's version.
+        let mut variables = self.env();
+        variables.retain(|(name, _)| setup.command.contains(&*name.to_string_lossy()));
+        let state = (inputs, installed, variables);
+        Ok(text::digest(serde_json::to_vec(&state)?))
     }
+}
+
+fn key_of(setup: &Setup) -> String {
+    format!("{}: {}", setup.dir, setup.command)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::world::{Running, World, story};
+use crate::support::world::{Finished, Running, World, story};
 
 const WRITES_ITS_FILE: &str = r#"echo done > "$RALPH_TASK_ID.txt""#;
 
@@ -84,6 +84,32 @@ fn set_up_runs_again_only_when_its_inputs_change() {
     );
     world.run(&agent, &[]).exits(0);
     assert_eq!(noted(&world, "setups"), "1122");
+}
+
+#[test]
+fn set_up_runs_again_when_a_variable_that_it_reads_changes() {
+    let config = json!({
+        "verification": {"test": "true"},
+        "workspace": {"setup": r#"printf %s "$NODE_PATH" >> "$SHARED/setups""#},
+    });
+    let world = project(&["A"], config, &[]);
+    for value in ["/a", "/a", "/b"] {
+        let mut command = world.ralph_command(&["fix", "--analyze"]);
+        Finished::of(command.env("NODE_PATH", value)).exits(0);
+    }
+    assert_eq!(noted(&world, "setups"), "/a/b");
+}
+
+#[test]
+fn set_up_runs_again_after_another_command_has_run_in_its_folder() {
+    let world = project(&["A"], json!({}), &[]);
+    for word in ["a", "b", "a"] {
+        let setup = format!(r#"printf {word} >> "$SHARED/setups""#);
+        let config = json!({"verification": {"test": "true"}, "workspace": {"setup": setup}});
+        world.write(".ralph/config.json", &config.to_string());
+        world.ralph(&["fix", "--analyze"]).exits(0);
+    }
+    assert_eq!(noted(&world, "setups"), "aba");
 }
 
 #[test]
