@@ -27,12 +27,17 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 DEVELOPMENT = ("dev", "test", "tests", "testing", "lint", "typing")
+NO_VERSION = """\
+__version__ = version = "0.0.0"
+__version_tuple__ = version_tuple = (0, 0, 0)
+"""
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--folder", default="", help="this project's path in the repository")
 parser.add_argument("--borrow", type=Path, help="the checkout's environment, which is running")
 parser.add_argument("--root", action="append", default=[], help="a folder to import from")
 parser.add_argument("--requirements", action="append", default=[])
+parser.add_argument("--tool", action="append", default=[], help="a program that a check starts")
 parser.add_argument("--install", help="the project's own install command")
 parser.add_argument("--chosen", action="store_true", help="this is the Python to build on")
 options = parser.parse_args()
@@ -186,6 +191,36 @@ def register(project, packages):
             entries.write(file)
 
 
+def write_version_files(tool):
+    """Supplies the module that a build would write from git's tags, and that git ignores."""
+    hatch = at(tool, "hatch", "build")
+    names = [
+        at(hatch, "hooks", "vcs").get("version-file"),
+        at(hatch, "targets", "wheel", "hooks", "vcs").get("version-file"),
+        at(tool, "setuptools_scm").get("version_file"),
+        at(tool, "setuptools_scm").get("write_to"),
+        at(tool, "versioningit", "write").get("file"),
+    ]
+    for name in filter(None, names):
+        file = HERE / name
+        if file.suffix == ".py" and file.parent.is_dir() and not file.exists():
+            module = read(CHECKOUT / options.folder / name) or NO_VERSION
+            # Checks run outside a repository, where linters do not heed `.gitignore`.
+            file.write_text(f"# ruff: noqa\n# flake8: noqa\n{module}", "utf-8")
+
+
+def at(table, *keys):
+    for key in keys:
+        table = table.get(key, {})
+    return table
+
+
+def read_ini(path):
+    settings = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    settings.read_string(read(path))
+    return settings
+
+
 def read_toml(path):
     return toml.loads(read(path)) if toml else {}
 
@@ -203,31 +238,99 @@ def file_requirements(path, seen):
             yield line
 
 
+def poetry_requirements(table):
+    """Yields Poetry's `name = "^1.2"` as pip spells it."""
+    for name, details in table.items():
+        details = details if isinstance(details, dict) else {"version": details}
+        if details.get("optional"):
+            continue
+        wanted = str(details.get("version", "")).strip()
+        plain = re.fullmatch(r"([\^~]?)(\d+(?:\.\d+)*)", wanted)
+        if plain and plain[1]:
+            parts = [int(part) for part in plain[2].split(".")]
+            first = next((index for index, part in enumerate(parts) if part), len(parts) - 1)
+            kept = first if plain[1] == "^" else min(1, len(parts) - 1)
+            limit = ".".join(map(str, [*parts[:kept], parts[kept] + 1]))
+            yield f"{name}>={plain[2]},<{limit}"
+        elif plain:
+            yield f"{name}=={wanted}"
+        else:
+            is_pips = re.fullmatch(r"(([<>]=?|[=!~]=)\s*[\w.*]+\s*(,\s*|$))+", wanted)
+            yield name + wanted if is_pips else name
+
+
+def tox_needs(folder, tool):
+    """The requirements and extras of tox's plain test environment."""
+    try:
+        settings = read_ini(folder / "tox.ini")
+    except configparser.Error:
+        settings = configparser.ConfigParser()
+
+    def values(key):
+        lines = (settings.get("testenv", key, fallback="") or "").splitlines()
+        lines += at(tool, "tox", "env_run_base").get(key, [])
+        return [line.split(" #")[0].strip() for line in lines if isinstance(line, str)]
+
+    requirements = []
+    for line in values("deps"):
+        included = re.match(r"-r\s*(?:\{tox_?(?:inidir|root)\}/)?(.+)", line)
+        # A line with a colon is for some environments only, and one with braces is a template.
+        if included:
+            requirements += file_requirements(folder / included[1], set())
+        elif not re.search("[:{]", line):
+            requirements.append(line)
+    return requirements, ",".join(values("extras")).replace(" ", "").split(",")
+
+
+def setup_py_lists(folder):
+    """The literal lists of requirements in `setup.py`, by keyword or by extra."""
+    lists = {}
+    for node in ast.walk(ast.parse(read(folder / "setup.py"))):
+        if isinstance(node, ast.keyword) and node.arg in ("install_requires", "tests_require"):
+            lists[node.arg] = node.value
+        elif isinstance(node, ast.keyword) and node.arg == "extras_require":
+            extras = zip(getattr(node.value, "keys", []), getattr(node.value, "values", []))
+            lists.update({getattr(key, "value", None): value for key, value in extras})
+    return {
+        name: [getattr(it, "value", None) for it in getattr(value, "elts", [])]
+        for name, value in lists.items()
+    }
+
+
 def declared(folder):
     """Yields each requirement, whether the code needs it to run, and the file that lists it."""
     for file in options.requirements:
         for line in file_requirements(folder / file, set()):
             yield line, file == "requirements.txt", file
     pyproject = read_toml(folder / "pyproject.toml")
-    project = pyproject.get("project", {})
-    tool = pyproject.get("tool", {})
+    project, tool = at(pyproject, "project"), at(pyproject, "tool")
     pipfile = read_toml(folder / "Pipfile")
-    setup_cfg = configparser.ConfigParser(interpolation=None, strict=False)
-    setup_cfg.read_string(read(folder / "setup.cfg"))
+    setup_cfg, setup_py = read_ini(folder / "setup.cfg"), setup_py_lists(folder)
     runtime = [
         *project.get("dependencies", []),
-        *tool.get("poetry", {}).get("dependencies", {}),
+        *poetry_requirements(at(tool, "poetry", "dependencies")),
         *pipfile.get("packages", {}),
         *setup_cfg.get("options", "install_requires", fallback="").splitlines(),
+        *setup_py.get("install_requires", []),
     ]
-    for node in ast.walk(ast.parse(read(folder / "setup.py"))):
-        if isinstance(node, ast.keyword) and node.arg == "install_requires":
-            runtime += [getattr(it, "value", None) for it in getattr(node.value, "elts", [])]
-    development = [*pipfile.get("dev-packages", {}), *tool.get("uv", {}).get("dev-dependencies", [])]
-    for name in DEVELOPMENT:
-        development += project.get("optional-dependencies", {}).get(name, [])
-        development += pyproject.get("dependency-groups", {}).get(name, [])
-        development += tool.get("poetry", {}).get("group", {}).get(name, {}).get("dependencies", {})
+    for_tox, tox_extras = tox_needs(folder, tool)
+    development = [
+        *for_tox,
+        *pipfile.get("dev-packages", {}),
+        *at(tool, "uv").get("dev-dependencies", []),
+        *poetry_requirements(at(tool, "poetry", "dev-dependencies")),
+        *setup_py.get("tests_require", []),
+    ]
+    for name in (*DEVELOPMENT, *tox_extras):
+        development += at(project, "optional-dependencies").get(name, [])
+        development += at(pyproject, "dependency-groups").get(name, [])
+        development += poetry_requirements(at(tool, "poetry", "group", name, "dependencies"))
+        development += at(tool, "pdm", "dev-dependencies").get(name, [])
+        development += setup_cfg.get("options.extras_require", name, fallback="").splitlines()
+        development += setup_py.get(name, [])
+    for name in ("default", "hatch-test", *DEVELOPMENT):
+        for key in ("dependencies", "extra-dependencies"):
+            development += at(tool, "hatch", "envs", name).get(key, [])
     for line in runtime + development:
         if isinstance(line, str) and name_of(line) not in (None, "python", project.get("name")):
             yield line, line in runtime, None
@@ -255,15 +358,23 @@ def is_satisfied(line):
     return bool(version) and requirement.specifier.contains(version, prereleases=True)
 
 
-def configured_tools():
-    """Yields checkers that have settings and are nowhere, as when only pre-commit runs them."""
-    tables = read_toml(HERE / "pyproject.toml").get("tool", {})
+def missing_tools():
+    """The checks' programs that are nowhere, as when only tox or pre-commit runs them."""
     path = os.pathsep.join([str(BIN), *os.get_exec_path()])
-    for name in ("ruff", "flake8", "mypy"):
-        files = (f"{name}.toml", f".{name}.toml", f"{name}.ini", f".{name}.ini", f".{name}")
-        has_settings = name in tables or any((HERE / file).is_file() for file in files)
-        if has_settings and not shutil.which(name, path=path):
-            yield name
+    return [name for name in options.tool if not shutil.which(name, path=path)]
+
+
+def install(arguments):
+    if installed_version("pip") or not shutil.which("uv"):
+        if not installed_version("pip"):
+            subprocess.run([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL, check=False)
+        return succeeds([PYTHON, "-m", "pip", "install", "--quiet", "--retries=1", *arguments])
+    return succeeds(["uv", "pip", "install", "--quiet", "--python", PYTHON, *arguments])
+
+
+def succeeds(command):
+    target = {"VIRTUAL_ENV": str(OVERLAY), "UV_PROJECT_ENVIRONMENT": str(OVERLAY)}
+    return subprocess.run(command, env={**os.environ, **target}, check=False).returncode == 0
 
 
 def install_missing():
@@ -279,22 +390,17 @@ def install_missing():
         is_absent = name_of(line) and not installed_version(name_of(line))
         if is_new or (at_runtime and is_absent and not options.borrow):
             essential.append(line)
-    arguments.update(dict.fromkeys(configured_tools()))
-    if not arguments:
+    if not arguments and not missing_tools():
         return
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--retries=1", *arguments]
     if options.install:
-        command = ["/bin/sh", "-c", options.install]
-    elif installed_version("pip"):
-        command = pip
-    elif shutil.which("uv"):
-        command = ["uv", "pip", "install", "--quiet", "--python", PYTHON, *arguments]
+        is_done = succeeds(["/bin/sh", "-c", options.install])
     else:
-        subprocess.run([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL, check=False)
-        command = pip
-    target = {"VIRTUAL_ENV": str(OVERLAY), "UV_PROJECT_ENVIRONMENT": str(OVERLAY)}
-    if subprocess.run(command, env={**os.environ, **target}, check=False).returncode and essential:
+        is_done = install([*arguments, *missing_tools()])
+    if not is_done and essential:
         sys.exit(f"could not install {', '.join(essential)}")
+    # Installers give up on the whole list for one package, and a lock file may lack a tool.
+    if missing_tools() and (arguments or options.install):
+        install(missing_tools())
 
 
 def main():
@@ -307,6 +413,7 @@ def main():
     borrow_packages(packages)
     borrow_commands()
     register(pyproject.get("project") or pyproject.get("tool", {}).get("poetry", {}), packages)
+    write_version_files(at(pyproject, "tool"))
     install_missing()
 
 

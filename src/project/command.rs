@@ -1,7 +1,8 @@
 //! Reads a shell command just far enough to tell what it runs, and whether that can be a check.
 
 use super::GateKind;
-use super::files::{among, file_name};
+use super::files::among;
+use crate::path::file_name;
 
 /// Words that run the rest of the line.
 const LAUNCHERS: &[&[&str]] = &[
@@ -235,12 +236,6 @@ pub(super) fn mentions(text: &str, list: &str) -> bool {
 pub(super) fn words(text: &str) -> impl Iterator<Item = String> {
     let words = text.split(|c: char| !c.is_alphanumeric());
     words.filter(|word| !word.is_empty()).map(str::to_lowercase)
-}
-
-/// `text` as one shell word.
-pub(super) fn quote(text: &str) -> String {
-    // Only a NUL cannot be quoted, and no path holds one.
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 /// Runs `command`, then puts back the lock file that it may have rewritten or created.

@@ -6,6 +6,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use crate::path::{self, file_name};
+
 /// The most folders that one search lists, which keeps detection quick in any repository.
 const SEARCH_LIMIT: usize = 100;
 
@@ -159,7 +161,7 @@ impl<'a> Dir<'a> {
     }
 
     pub fn parent(&self) -> Option<Dir<'a>> {
-        let parent = self.path.rsplit_once('/').map_or("", |(parent, _)| parent);
+        let parent = path::parent(&self.path);
         (!self.path.is_empty()).then(|| self.tree.dir(parent))
     }
 
@@ -217,14 +219,6 @@ pub(super) fn join(dir: &str, name: &str) -> String {
     } else {
         format!("{dir}/{name}")
     }
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-pub(super) fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, end)| end)
 }
 
 /// Whether `word` is in a space-separated list.

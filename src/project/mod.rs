@@ -5,12 +5,14 @@
 
 mod command;
 mod config;
+mod crates;
 mod documented;
 mod environment;
 mod files;
 mod packages;
 mod recipe;
 mod stacks;
+mod toolchains;
 mod url;
 
 use std::path::PathBuf;
@@ -18,15 +20,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use command::programs;
-pub use config::{
-    Config, CustomGate, EngineConfig, Verification, VisualConfig, WorkspaceConfig, built_in_gate,
-};
-pub use config::{DeployConfig, NotifyConfig};
+pub use config::DeployConfig;
+pub use config::{Config, EngineConfig, VisualConfig, family};
 pub use config::{HostPattern, SarifScanner, ScanConfig, SecurityConfig, SecurityMode};
+pub use crates::Crates;
 pub use environment::{environment, environment_over};
 pub use files::{Entry, Files, Folder};
 pub use packages::{Package, packages};
 pub use recipe::recipe;
+pub use toolchains::toolchain;
 pub use url::is_url;
 
 /// Where the user's project is.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::files::{Dir, Files, Tree, among, file_name};
+use super::files::{Dir, Files, Tree, among};
 use super::stacks::{self, Stack};
 use super::{Place, Site};
+use crate::path::{file_name, is_within};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Package {
@@ -32,7 +33,7 @@ impl Package {
     }
 
     pub fn holds(&self, path: &str) -> bool {
-        (path.strip_prefix(&self.dir)).is_some_and(|rest| rest.starts_with('/'))
+        path != self.dir && is_within(path, &self.dir)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Combines config, documented commands and detection into one [`Recipe`].
 
 use super::command::steps;
-use super::files::{Dir, Files, Tree, among, extension, file_name};
+use super::files::{Dir, Files, Tree, among};
 use super::stacks::{self, Stack};
 use super::{Config, Gate, GateKind, Place, Recipe, Setup, Site, documented};
+use crate::path::{extension, file_name};
 
 const SOURCE_EXTENSIONS: &str = "py js jsx mjs cjs ts tsx mts cts vue svelte astro rs go dart java \
     kt scala c h cc cpp hpp cs fs swift m rb php ex exs erl hs ml clj lua pl r jl zig nim sol sh";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::analysis::home_of;
+use super::analysis::homes;
 use super::{placeholders, security};
 use crate::process::{Cancel, Job};
 use crate::project::{self, Config, Folder, Gate, GateKind, Place};
@@ -143,11 +143,11 @@ impl Claim {
                 if !ran.reading.is_readable() {
                     return Ok(unread(&ran));
                 }
-                let tests = ran
-                    .reading
-                    .tests
-                    .iter()
-                    .filter(|test| home_of(test) == file);
+                let tests = homes(&ran.reading, &Folder(root.into()), &gate.dir);
+                // A task may name a whole Rust test binary.
+                let tests = (tests.iter())
+                    .filter(|(home, test)| home == file || test.suite == *file)
+                    .map(|(_, test)| test);
                 let passed = tests
                     .clone()
                     .filter(|it| it.outcome == Outcome::Passed)

@@ -42,6 +42,8 @@ pub fn find(files: &dyn Files, package: &str) -> Vec<Finding> {
         read_base: &|_| None,
     };
     let mut findings = integrity::inspect(&sources, &context).findings;
-    findings.retain(|finding| finding.id.starts_with("placeholder:"));
+    // In code that has shipped, `__setitem__` and its like raise to refuse an operator.
+    let is_refusal = |id: &str| id.ends_with("__") && !id.ends_with("__init__");
+    findings.retain(|finding| finding.id.starts_with("placeholder:") && !is_refusal(&finding.id));
     findings
 }

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::analysis::{Analysis, Check, Faults};
 use super::confirm::Claim;
 use crate::backlog::{Mark, NewTask, TaskFile};
-use crate::project::Gate;
-use crate::text;
+use crate::project::{Gate, GateKind};
+use crate::{path, text};
 
 /// Files of one folder share a task up to these limits. A file is never split.
 const MAX_FILES: usize = 5;
@@ -80,7 +80,7 @@ fn groups<'a>(
     files: impl Iterator<Item = (&'a String, &'a Vec<String>)>,
 ) -> Vec<Group<'a>> {
     let mut files: Vec<_> = files.collect();
-    files.sort_by_key(|(name, _)| folder_of(name));
+    files.sort_by_key(|(name, _)| path::parent(name));
     // Each failing test file and each unfinished file is a job of its own.
     let max_files = if matches!(check, Check::Findings(_)) {
         MAX_FILES
@@ -93,7 +93,7 @@ fn groups<'a>(
             let faults: usize = group.iter().map(|(_, lines)| lines.len()).sum();
             group.len() < max_files
                 && faults + lines.len() <= MAX_FAULTS
-                && folder_of(group[0].0) == folder_of(name)
+                && path::parent(group[0].0) == path::parent(name)
         };
         match groups.last_mut().filter(has_room) {
             Some(group) => group.push((name, lines)),
@@ -101,10 +101,6 @@ fn groups<'a>(
         }
     }
     groups
-}
-
-fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').unwrap_or_default().0
 }
 
 fn shown(file: &str) -> String {
@@ -144,16 +140,15 @@ fn command_of(gate: &Gate, package: &str) -> String {
 
 fn gates_task(gates: &[&(Gate, String)], package: &str) -> NewTask {
     let names: Vec<_> = gates.iter().map(|(gate, _)| &gate.name).collect();
-    let outputs = gates.iter().map(|(gate, output)| {
-        format!(
-            "The {} check fails. From its output:\n\n{}",
-            gate.name,
-            output.trim()
-        )
-    });
+    let outputs = gates.iter();
+    let outputs =
+        outputs.map(|(gate, account)| format!("The {} check fails: {account}", gate.name));
     let commands = gates.iter().map(|(gate, _)| command_of(gate, package));
     NewTask {
-        title: format!("Make these checks pass: {}", text::some_of(&names, 4)),
+        title: match &names[..] {
+            [name] => format!("Make the {name} check pass"),
+            _ => format!("Make these checks pass: {}", text::some_of(&names, 4)),
+        },
         description: outputs.collect::<Vec<_>>().join("\n\n"),
         criteria: gates.iter().map(|(gate, _)| passes(gate)).collect(),
         priority: Some(0),
@@ -178,7 +173,13 @@ fn task(faults: &Faults, group: &Group, package: &str) -> NewTask {
             },
         ),
         Check::Findings(gate) => (
-            format!("Fix the errors from {} in {place}", gate.name),
+            match gate.kind {
+                GateKind::Types => format!("Fix the type errors in {place}"),
+                GateKind::Lint | GateKind::Build => {
+                    format!("Fix the {} errors in {place}", gate.kind.name())
+                }
+                _ => format!("Fix what the {} check finds in {place}", gate.name),
+            },
             "Fix the code. Do not suppress an error or relax a rule.",
             Claim::Findings {
                 gate: gate.into(),

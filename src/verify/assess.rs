@@ -10,7 +10,7 @@ use super::excerpt::excerpt;
 use super::gates;
 use super::integrity::Finding;
 use super::markers::Conflicted;
-use super::probe::{Probe, Ran};
+use super::probe::{Probe, Ran, missing_toolchain};
 use super::receipt::{Evidence, Failure, Grade, Receipt, fenced};
 use super::runner::Verifier;
 use crate::git::{Change, Oid};
@@ -362,13 +362,20 @@ fn setup_failure(failed: &SetupFailed) -> Failure {
 
 /// Gives a failed set-up its output and a next step. Other errors pass through.
 pub fn setup_error(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast::<SetupFailed>() {
-        Ok(failed) => anyhow::anyhow!(
-            "{failed}\n{}\nhelp: make it work in a fresh clone, or set `workspace.setup` in \
-             .ralph/config.json; the whole output is in {}",
-            setup_output(&failed).trim_end(),
+    let failed = match error.downcast::<SetupFailed>() {
+        Ok(failed) => failed,
+        Err(error) => return error,
+    };
+    let output = setup_output(&failed);
+    let otherwise = "or set `workspace.setup` in .ralph/config.json";
+    match missing_toolchain(&output) {
+        Some((program, install)) => anyhow::anyhow!(
+            "the project's set-up needs {program}, which is not on PATH\nhelp: {install}, {otherwise}"
+        ),
+        None => anyhow::anyhow!(
+            "{failed}\n{}\nhelp: make it work in a fresh clone, {otherwise}; the whole output is in {}",
+            output.trim_end(),
             failed.log.display()
         ),
-        Err(error) => error,
     }
 }

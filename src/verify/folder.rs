@@ -12,7 +12,7 @@ use super::runner::Verifier;
 use super::visual::{self, Visit};
 use super::{baseline, pages};
 use crate::process::{Cancel, Job};
-use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, built_in_gate};
+use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, family};
 use crate::sandbox::{Access, Kind};
 use crate::text;
 use crate::workspace::{Slot, Source, Walls, is_litter};
@@ -136,7 +136,7 @@ impl FolderCheck<'_> {
     /// Choosing `test` also chooses `test (web)`.
     fn is_chosen(&self, name: &str) -> bool {
         self.only.is_none_or(|only| {
-            name.eq_ignore_ascii_case(only) || built_in_gate(only) == name.split(" (").next()
+            name.eq_ignore_ascii_case(only) || (!only.contains('(') && family(only) == family(name))
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::git::{Oid, Repo};
+use crate::path::{file_name, parent};
 use crate::project::{self, Config, Entry, Files, Gate, GateKind, Place, Recipe};
 
 /// What the user has decided about the checks. No agent can change it.
@@ -29,12 +30,10 @@ impl Policy {
 
     /// Why the check called `name` is not to run, if it is not.
     pub fn reason_to_skip(&self, name: &str, kind: Option<GateKind>) -> Option<&'static str> {
-        let family = name.split(" (").next().unwrap_or(name);
-        let verification = &self.config.verification;
         match kind {
             Some(GateKind::Test) if self.no_tests => Some("--no-tests"),
             Some(GateKind::Lint) if self.no_lint => Some("--no-lint"),
-            _ => (verification.skips(name) || verification.skips(family)).then_some("skip_gates"),
+            _ => self.config.verification.skips(name).then_some("skip_gates"),
         }
     }
 
@@ -94,13 +93,15 @@ impl Files for TreeFiles<'_> {
         }
         // CLAUDE.md is often a link to AGENTS.md beside it.
         let target = String::from_utf8(self.repo.read(&node.oid).ok()?).ok()?;
-        let target =
-            crate::text::join_path(folder_and_name(path).0, target.trim_start_matches("./"));
+        let target = crate::text::join_path(parent(path), target.trim_start_matches("./"));
         self.repo.file(self.tree, &target).ok()?
     }
 
     fn list(&self, dir: &str) -> Vec<Entry> {
-        let copies = self.copies.iter().map(|path| folder_and_name(path));
+        let copies = self
+            .copies
+            .iter()
+            .map(|path| (parent(path), file_name(path)));
         let mut entries: BTreeMap<String, bool> = copies
             .filter(|(folder, _)| *folder == dir)
             .map(|(_, name)| (name.into(), false))
@@ -116,8 +117,4 @@ impl Files for TreeFiles<'_> {
         let entry = |(name, is_dir)| Entry { name, is_dir };
         entries.into_iter().map(entry).collect()
     }
-}
-
-fn folder_and_name(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
 }

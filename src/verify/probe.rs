@@ -11,7 +11,7 @@ use super::excerpt::excerpt;
 use super::readers::{self, Output, Reading};
 use super::receipt::{Failure, Grade, Receipt, fenced, listed};
 use crate::process::{Cancel, Cancelled, Ending, Job};
-use crate::project::{Gate, GateKind};
+use crate::project::{Gate, GateKind, toolchain};
 use crate::text;
 
 const EXCERPT_LIMIT: usize = 8000;
@@ -141,7 +141,8 @@ impl Probe {
         let output = ran.excerpt(&texts, EXCERPT_LIMIT);
         let cause = match texts.is_empty() {
             true => {
-                let last = output.lines().rfind(|line| !line.trim().is_empty());
+                let last = (output.lines().rfind(|line| may_tell_the_cause(line)))
+                    .or(output.lines().rfind(|line| !line.trim().is_empty()));
                 let last = ran
                     .reading
                     .problems
@@ -193,14 +194,42 @@ impl Probe {
     }
 
     pub fn missing_tool_error(&self, ran: &Ran) -> anyhow::Error {
+        let output = ran.excerpt(&[], 1000);
         anyhow::anyhow!(
             "the {} check cannot run, because a tool is missing\n  $ {}\n{}\n\
-             help: install the tool, or set the command or `workspace.setup` in .ralph/config.json",
+             help: {}, or set the command or `workspace.setup` in .ralph/config.json",
             self.name,
             self.command,
-            ran.excerpt(&[], 1000).trim_end(),
+            output.trim_end(),
+            missing_toolchain(&output).map_or("install the tool", |(_, install)| install),
         )
     }
+}
+
+/// A toolchain that the shell, in `output`, says it did not find, and how to install it.
+pub(super) fn missing_toolchain(output: &str) -> Option<(&str, &'static str)> {
+    output.lines().find_map(|line| {
+        let line =
+            (line.strip_suffix(": not found")).or(line.strip_suffix(": command not found"))?;
+        let program = line.rsplit(' ').next()?;
+        Some((program, toolchain(program)?.1))
+    })
+}
+
+/// Whether a line could be the cause of a failure, unlike a stack frame or a wrapper's sign-off.
+fn may_tell_the_cause(line: &str) -> bool {
+    const AFTERMATH: &[&str] = &[
+        "at ",
+        "npm error",
+        "npm ERR!",
+        "ELIFECYCLE",
+        "error Command failed",
+        "info Visit ",
+        "error: script ",
+    ];
+    let line = line.trim();
+    let is_makes = line.starts_with("make") && line.contains("] Error ");
+    !(line.is_empty() || is_makes || AFTERMATH.iter().any(|start| line.starts_with(start)))
 }
 
 /// Calls `run` for each probe, stage by stage, with the gates side by side.

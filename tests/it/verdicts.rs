@@ -5,6 +5,7 @@ mod browser;
 mod command;
 mod go;
 mod javascript;
+mod naming;
 mod originals;
 mod proofs;
 mod python;

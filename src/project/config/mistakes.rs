@@ -221,7 +221,7 @@ fn check_gates(root: &Node, verification: &Verification) -> Result<(), Mistake> 
         names.push(name);
     }
     for (index, name) in verification.skip_gates.iter().enumerate() {
-        if !names.contains(&family(name)) {
+        if !names.contains(&name.as_str()) && !names.contains(&family(name)) {
             let help = match nearest(name, &names) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("the gates are {}", names.join(", ")),

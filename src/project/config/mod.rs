@@ -237,7 +237,7 @@ impl Config {
 }
 
 /// The name of the built-in gate that a person means by a number or a word such as `tests`.
-pub fn built_in_gate(word: &str) -> Option<&'static str> {
+fn built_in_gate(word: &str) -> Option<&'static str> {
     match word.trim().to_lowercase().as_str() {
         "1" | "lint" => Some("lint"),
         "2" | "types" | "typecheck" => Some("types"),
@@ -248,10 +248,10 @@ pub fn built_in_gate(word: &str) -> Option<&'static str> {
     }
 }
 
-/// `test` for `test (web)`; any other name as it is.
-fn family(gate_name: &str) -> &str {
-    let prefix = gate_name.split_once(" (").map(|(prefix, _)| prefix);
-    prefix.and_then(built_in_gate).unwrap_or(gate_name)
+/// The name that stands for a gate and its like: `test` for `test (web)`, and for `tests` or `3`.
+pub fn family(gate_name: &str) -> &str {
+    let prefix = gate_name.split(" (").next().unwrap_or(gate_name);
+    built_in_gate(prefix).unwrap_or(prefix)
 }
 
 /// Templates leave `""` where they mean the default.

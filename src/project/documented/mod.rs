@@ -6,10 +6,11 @@
 mod markdown;
 
 use super::command::{Step, kind_named, mentions, only_checks, steps, words};
-use super::files::{Dir, among, extension};
+use super::files::{Dir, among};
 use super::stacks::node::Package;
 use super::stacks::python::own_paths;
 use super::{Gate, GateKind, Place, stacks};
+use crate::path::extension;
 use markdown::{Mention, is_warning};
 
 /// The programs that belong to each stack.

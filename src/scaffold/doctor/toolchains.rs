@@ -3,36 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Checkup, Health};
-use crate::project::{self, Config, Recipe, Site};
+use crate::project::{self, Config, Recipe, Site, toolchain};
 use crate::verify::Policy;
 
 const AREA: &str = "toolchain";
-
-/// Programs that no set-up command installs: their names, what they need, and where to get them.
-#[rustfmt::skip]
-const TOOLCHAINS: &[(&str, Option<&str>, &str)] = &[
-    ("node", None, "install Node.js from https://nodejs.org"),
-    ("npm npx", Some("node"), "install Node.js from https://nodejs.org"),
-    ("pnpm yarn", Some("node"), "run `corepack enable`"),
-    ("bun bunx", None, "install Bun from https://bun.sh"),
-    ("python3", None, "install Python from https://www.python.org"),
-    ("uv uvx", None, "run `pipx install uv`"),
-    ("poetry", None, "run `pipx install poetry`"),
-    ("cargo", None, "install Rust from https://rustup.rs"),
-    ("go", None, "install Go from https://go.dev/dl"),
-    ("flutter dart", None, "install Flutter from https://flutter.dev"),
-    ("java", None, "install a JDK"),
-    ("mvn", Some("java"), "install Maven from https://maven.apache.org"),
-    ("gradle", Some("java"), "install Gradle from https://gradle.org"),
-    ("make", None, "install make with your system's package manager"),
-    ("just", None, "run `cargo install just`"),
-];
-
-fn toolchain(program: &str) -> Option<(Option<&'static str>, &'static str)> {
-    let mut all = TOOLCHAINS.iter();
-    let (_, needs, fix) = all.find(|(names, ..)| names.split(' ').any(|name| name == program))?;
-    Some((*needs, fix))
-}
 
 pub fn check(recipe: &Recipe, config: &Config) -> Vec<Checkup> {
     let policy = Policy::of(config.clone());

@@ -11,6 +11,7 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("unittest", &["unittest"]),
     ("jest", &["jest"]),
     ("vitest", &["vitest"]),
+    ("mocha", &["mocha"]),
     ("node --test", &["tap", "node"]),
     ("cargo test", &["cargo test"]),
     ("nextest", &["nextest"]),

@@ -9,6 +9,8 @@ const TOOL: &str = "eslint";
 pub struct Eslint {
     /// The last line that could be a path.
     file: String,
+    /// It has said so, and has yet to say why.
+    has_crashed: bool,
 }
 
 impl Reader for Eslint {
@@ -21,7 +23,14 @@ impl Reader for Eslint {
             return true;
         }
         if line.starts_with("Oops! Something went wrong!") {
-            sink.problem(TOOL, "ESLint crashed");
+            self.has_crashed = true;
+            return true;
+        }
+        if self.has_crashed {
+            if !line.is_empty() && !line.starts_with("ESLint: ") {
+                self.has_crashed = false;
+                sink.problem(TOOL, &format!("ESLint crashed: {line}"));
+            }
             return true;
         }
         if line.starts_with(['/', '.']) || (!line.contains(' ') && line.contains('.')) {
@@ -31,6 +40,12 @@ impl Reader for Eslint {
         self.finding(line, sink)
             .map(|finding| sink.report(finding))
             .is_some()
+    }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        if self.has_crashed {
+            sink.problem(TOOL, "ESLint crashed");
+        }
     }
 }
 

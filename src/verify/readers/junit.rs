@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use roxmltree::{Document, Node};
 
+use super::environment::MOCHA_REPORTS;
 use super::{Outcome, Sink, TestResult};
 
 const TOOL: &str = "junit";
@@ -62,17 +63,25 @@ impl Reports {
     }
 
     pub fn finish(&self, sink: &mut Sink) {
-        let files = self.fresh_files(sink);
+        let of_mocha = entries(&sink.output.scratch.join(MOCHA_REPORTS)).collect();
+        for file in self.fresh(of_mocha, sink) {
+            Self::record("mocha", [file].into(), sink);
+        }
+        Self::record(TOOL, self.fresh(self.candidates(sink), sink), sink);
+    }
+
+    fn record(tool: &str, files: BTreeSet<PathBuf>, sink: &mut Sink) {
         if files.is_empty() {
             return;
         }
-        let printed: HashSet<String> = sink
+        // An earlier run of the same tool had other tests.
+        let (earlier, printed): (Vec<_>, Vec<_>) = sink
             .reading
             .tests
             .iter()
-            .map(|test| test.name.clone())
-            .collect();
-        let printed_total = sink.reading.counts().total();
+            .partition(|test| test.tool == tool);
+        let printed_total = sink.reading.counts().total() - earlier.len();
+        let printed: HashSet<String> = printed.iter().map(|test| test.name.clone()).collect();
         let mut tests = Vec::new();
         for file in files {
             let report = read_report(&file, sink);
@@ -85,11 +94,11 @@ impl Reports {
             }
         }
         if !tests.is_empty() {
-            sink.run(TOOL, tests, None);
+            sink.run(tool, tests, None);
         }
     }
 
-    fn fresh_files(&self, sink: &Sink) -> BTreeSet<PathBuf> {
+    fn candidates(&self, sink: &Sink) -> Vec<PathBuf> {
         let output = sink.output;
         let mut files: Vec<_> = self.named.iter().map(|path| sink.locate(path)).collect();
         // Another check may be running beside this one, and the reports may be that check's.
@@ -106,12 +115,17 @@ impl Reports {
                     .for_each(|folder| collect(&module.join(folder), FOLDER_DEPTH, &mut files));
             }
         }
+        files
+    }
+
+    fn fresh(&self, files: Vec<PathBuf>, sink: &Sink) -> BTreeSet<PathBuf> {
         let is_fresh = |file: &PathBuf| {
             let modified = fs::metadata(file)
                 .ok()
                 .filter(fs::Metadata::is_file)
                 .and_then(|data| data.modified().ok());
-            modified.is_some_and(|time| self.are_up_to_date || time + CLOCK_TICK >= output.started)
+            modified
+                .is_some_and(|time| self.are_up_to_date || time + CLOCK_TICK >= sink.output.started)
         };
         files
             .into_iter()

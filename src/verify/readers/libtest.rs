@@ -164,6 +164,10 @@ impl Run {
         } else if let Some((name, has_panicked)) = &mut self.showing {
             if (*has_panicked || line.starts_with("Error: ")) && sink.has_room(line) {
                 self.messages.insert(name.clone(), sink.message(line));
+            } else if (line.starts_with("  left: ") || line.starts_with(" right: "))
+                && let Some(message) = self.messages.get_mut(name)
+            {
+                *message = sink.message(&format!("{message}, {}", line.trim_start()));
             }
             *has_panicked = line.starts_with("thread '") && line.contains(" panicked at ");
         }

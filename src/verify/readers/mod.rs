@@ -82,17 +82,12 @@ fn tool_readers() -> Vec<Box<dyn Reader>> {
         Box::<ruff::Ruff>::default(),
         Box::<eslint::Eslint>::default(),
         Box::new(tsc::Tsc),
-        Box::new(mypy::Mypy),
+        Box::<mypy::Mypy>::default(),
         Box::new(pyright::Pyright),
     ]
 }
 
-/// Reads a check's output. Prefer [`read_command`] where the command is known.
-pub fn read(output: &Output) -> Result<Reading> {
-    read_command(output, "")
-}
-
-/// Like [`read`], and also sees an `a && b` chain or a `|| true` in `command` itself.
+/// Reads a check's output, and sees an `a && b` chain or a `|| true` in `command` itself.
 pub fn read_command(output: &Output, command: &str) -> Result<Reading> {
     let mut sink = Sink::new(output);
     let mut readers = tool_readers();

@@ -40,6 +40,39 @@ fn node_scripts_run_through_the_projects_package_manager() {
 }
 
 #[test]
+fn a_test_script_runs_without_the_steps_that_are_other_gates() {
+    for (scripts, test) in [
+        (
+            r#""test": "npm run unit && npm run lint", "unit": "jest""#,
+            "npm run unit -- --verbose",
+        ),
+        (
+            r#""pretest": "npm run lint", "test": "jest -i""#,
+            "npx --no-install jest -i --verbose",
+        ),
+        (r#""test": "yarn lint && node --test""#, "node --test"),
+        // What is left would not do the same outside the script.
+        (
+            r#""test": "npm run lint && tsc && jest""#,
+            "npm test -- --verbose",
+        ),
+        (
+            r#""test": "npm run lint && TZ=UTC jest""#,
+            "npm test -- --verbose",
+        ),
+        (r#""test": "npm run lint""#, "npm test"),
+    ] {
+        let manifest = format!(
+            r#"{{"scripts": {{"lint": "eslint .", {scripts}}}, "devDependencies": {{"jest": "1"}}}}"#
+        );
+        detects(
+            &[("package.json", &manifest), ("a.test.js", "")],
+            &["lint: npm run lint", &format!("test: {test}")],
+        );
+    }
+}
+
+#[test]
 fn a_script_that_cannot_check_is_no_gate() {
     for scripts in [
         r#""test": "echo \"Error: no test specified\" && exit 1""#,
@@ -129,7 +162,11 @@ fn python_tools_count_only_where_the_project_uses_them() {
         &["test: uv run --frozen pytest"],
     );
     detects(
-        &[("pyproject.toml", "[tool.poetry]\n"), PYTEST],
+        &[
+            ("pyproject.toml", "[tool.poetry]\n"),
+            ("poetry.lock", ""),
+            PYTEST,
+        ],
         &["test: poetry run pytest"],
     );
 }

@@ -262,3 +262,72 @@ fn sub_projects_with_the_same_module_names_stay_apart() {
         sample.gate("test (b)").expect(false, &["41 == 42"]);
     }
 }
+
+#[test]
+fn test_dependencies_are_installed_wherever_the_project_lists_them() {
+    let pyproject = "[project]\nname = 'calc'\noptional-dependencies.checks = ['tox_extra']\n\
+        [tool.hatch.envs.hatch-test]\nextra-dependencies = ['of_hatch']\n\
+        [tool.pdm.dev-dependencies]\ntest = ['of_pdm']\n\
+        [tool.poetry.dev-dependencies]\nof_poetry = '^1.0'\nunwanted = {optional = true}\n";
+    let tox = "[testenv]\nextras = checks\ndeps =\n  of_tox\n  py27: unwanted\n  -r {toxinidir}/ci.txt\n\
+               [testenv:docs]\ndeps = unwanted\n";
+    let mut sample = Sample::new(&[
+        ("pyproject.toml", pyproject),
+        ("tox.ini", tox),
+        ("ci.txt", "tox_file\n"),
+        (
+            "setup.cfg",
+            "[options.extras_require]\ntest = of_cfg\n[flake8]\n",
+        ),
+        (
+            "setup.py",
+            "setup(extras_require={'tests': ['of_setup']})\n",
+        ),
+        ("calc.py", RIGHT),
+        TEST,
+    ]);
+    let names = "tox_extra of_hatch of_pdm of_poetry of_tox tox_file of_cfg of_setup flake8";
+    sample.publish(&names.split(' ').collect::<Vec<_>>());
+    sample.give_venv(".venv", &[]);
+    sample.set_up();
+    sample
+        .run("", &names.replace(' ', " && "))
+        .expect(true, &["flake8 ran"]);
+    assert_eq!(sample.recipe().gates[0].origin, "setup.cfg");
+}
+
+#[test]
+fn a_checks_tool_is_installed_even_if_another_package_cannot_be() {
+    let tox = ("tox.ini", "[testenv]\ndeps = unheard_of\n[flake8]\n");
+    let mut sample = Sample::new(&[tox, ("calc.py", RIGHT)]);
+    sample.publish(&["flake8"]);
+    sample.give_venv(".venv", &[]);
+    sample.set_up();
+    sample.gate("lint").expect(true, &[]);
+}
+
+#[test]
+fn a_version_module_that_git_ignores_is_supplied() {
+    for table in [
+        "[tool.hatch.build.hooks.vcs]\nversion-file",
+        "[tool.setuptools_scm]\nwrite_to",
+    ] {
+        let pyproject = format!("{PROJECT}{table} = 'calc/_version.py'\n");
+        let code = "from ._version import __version__\nprint('at', __version__)\n";
+        let sample = Sample::new(&[("pyproject.toml", &pyproject), ("calc/__init__.py", code)]);
+        let command = format!(
+            "{} && python -c 'import calc'",
+            sample.recipe().setup[0].command
+        );
+        sample.run("", &command).expect(true, &["at 0.0.0"]);
+        fs::remove_file(sample.workspace.join("calc/_version.py")).unwrap();
+        write(
+            &sample.place.checkout,
+            &[("calc/_version.py", "__version__ = '4.2'")],
+        );
+        sample.run("", &command).expect(true, &["at 4.2"]);
+        sample
+            .run("", "ruff check --no-cache --select D calc/_version.py")
+            .expect(true, &[]);
+    }
+}

@@ -120,6 +120,27 @@ fn mypy() {
 }
 
 #[test]
+fn mypys_wrapped_messages_read_as_its_plain_ones() {
+    let code = "import a_module_that_nobody_has_installed\nx: int = ''\ny = z\n";
+    let long = "a_folder_with_quite_a_long_name/and_a_module_with_a_longer_name_than_that.py";
+    let project = Project::new(false, &[("a.py", code), (long, code)]);
+    let findings = |flags| {
+        let run = project.run(&format!("MYPY_FORCE_TERMINAL_WIDTH=70 mypy {flags} ."));
+        run.assert_reads("6 findings");
+        let mut findings: Vec<_> = run.reading.errors().map(ToString::to_string).collect();
+        findings.sort();
+        findings
+    };
+    assert_eq!(findings("--pretty"), findings(""));
+}
+
+#[test]
+fn eslint_says_why_it_crashed() {
+    let run = Project::new(false, &[("a.js", "")]).run("eslint .");
+    run.assert_never_lands("ESLint crashed: ESLint couldn't find an eslint.config");
+}
+
+#[test]
 fn pyright() {
     Linter {
         command: "pyright",

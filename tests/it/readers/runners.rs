@@ -228,6 +228,50 @@ fn vitest() {
     runner.tell_the_story();
 }
 
+const MOCHA: Runner = Runner {
+    command: "mocha '*.test.js'",
+    header: "const test = it;",
+    ..JEST
+};
+
+#[test]
+fn mocha() {
+    MOCHA.tell_the_story();
+}
+
+#[test]
+fn mocha_is_read_past_a_broken_hook_and_a_configured_stop() {
+    let broken = "describe('db', () => { before(() => { throw new Error('no <db>') }); \
+                  it('reads', () => {}); it('writes', () => {}) });";
+    let project = Project::new(
+        true,
+        &[
+            (".mocharc.json", r#"{"bail": true, "reporter": "dot"}"#),
+            ("test/a.js", broken),
+            ("test/b.js", "it('adds', () => {});"),
+        ],
+    );
+    let base = project.run("mocha");
+    base.assert_reads("1 passed, 2 failed");
+    let failure = base
+        .reading
+        .tests
+        .iter()
+        .find(|it| it.name == "reads")
+        .unwrap();
+    assert_eq!(failure.file.as_deref(), Some("test/a.js"));
+    assert_eq!(failure.message, "no <db>");
+    project.run("mocha --bail").assert_never_lands("");
+    project
+        .run("mocha test/b.js && mocha test/a.js")
+        .assert_reads("1 passed, 2 failed");
+    project
+        .run("mocha test/a.js && mocha test/b.js")
+        .assert_never_lands("did not run");
+    project.write("test/a.js", &broken.replace("throw", "void"));
+    project.run("mocha").assert_lands_on(&base);
+}
+
 #[test]
 fn node_tap() {
     NODE.tell_the_story();

@@ -91,8 +91,6 @@ fn each_repair_is_proved_by_its_own_fix_and_by_no_other() {
     let leak = format!("TOKEN = \"{token}\"\n");
     let files = [
         ("keys.py", &*leak, "TOKEN = None\n"),
-        ("lib/a.py", "import os\n", ""),
-        ("web/it's.py", "import sys\n", ""),
         (
             "add.py",
             "def add(a, b):\n    return a - b\n",
@@ -103,6 +101,8 @@ fn each_repair_is_proved_by_its_own_fix_and_by_no_other() {
             "def neg(a):\n    return a\n",
             "def neg(a):\n    return -a\n",
         ),
+        ("lib/a.py", "import os\n", ""),
+        ("web/it's.py", "import sys\n", ""),
         (
             "tax.py",
             "def tax():\n    raise NotImplementedError\n",
@@ -147,7 +147,7 @@ fn each_repair_is_proved_by_its_own_fix_and_by_no_other() {
     );
     world.write("test_neg.py", "");
     assert_eq!(
-        proven(&world, "", &tasks[4..5]),
+        proven(&world, "", &tasks[2..3]),
         [false],
         "a deleted test is no repair"
     );
@@ -171,11 +171,11 @@ fn each_repair_is_proved_by_its_own_fix_and_by_no_other() {
         .ralph(&["fix", "--analyze"])
         .exits(0)
         .says("nothing to repair");
-    world.write(files[1].0, files[1].1);
+    world.write(files[3].0, files[3].1);
     world
         .ralph(&["fix", "--analyze"])
         .exits(0)
-        .says("Round 2: Fix the errors from lint in lib/a.py");
+        .says("Round 2: Fix the lint errors in lib/a.py");
 }
 
 #[test]
@@ -221,4 +221,103 @@ fn files_whose_long_paths_start_alike_get_a_task_each() {
         .exits(0)
         .says("Added 3 tasks");
     assert!(!world.read("PRD.md").contains("Round"));
+}
+
+#[test]
+fn rust_tests_are_grouped_by_their_file_in_any_crate_of_a_workspace() {
+    let world = World::new();
+    world.write(
+        "Cargo.toml",
+        "[workspace]\nmembers = ['crates/*']\nresolver = '2'\n",
+    );
+    world.write(
+        "crates/shop/Cargo.toml",
+        "[package]\nname = 'my-shop'\nedition = '2021'\n[lib]\ndoctest = false\n",
+    );
+    let test = |total| {
+        format!("#[cfg(test)] mod tests {{ #[test] fn sums() {{ assert_eq!(1, {total}) }} }}")
+    };
+    world.write(
+        "crates/shop/src/lib.rs",
+        &format!("mod cart; mod till; {}", test(2)),
+    );
+    let files = ["src/cart.rs", "src/till/mod.rs", "tests/whole.rs"];
+    files
+        .iter()
+        .for_each(|file| world.write(&format!("crates/shop/{file}"), &test(2)));
+    world.commit("Start");
+    world.ralph(&["fix", "--analyze"]).exits(0);
+    let tasks = tasks(&world, "prd.json");
+    let titles: Vec<_> = tasks.iter().map(|task| task.title.clone()).collect();
+    let expected = [files[0], "src/lib.rs", files[1], files[2]];
+    assert_eq!(
+        titles,
+        expected.map(|file| format!("Make the tests in crates/shop/{file} pass"))
+    );
+    assert!(tasks[0].description.contains("left: 1, right: 2"));
+    world.write("crates/shop/src/cart.rs", &test(1));
+    assert_eq!(proven(&world, "", &tasks[..2]), [true, false]);
+}
+
+#[test]
+fn a_check_that_cannot_be_read_says_why_and_its_findings_get_no_second_task() {
+    let world = World::new();
+    let lint = "ruff check --no-cache --select F .";
+    let checks = json!({"lint": lint, "test": format!("{lint} && pytest")});
+    world.write(
+        ".ralph/config.json",
+        &json!({"verification": checks}).to_string(),
+    );
+    world.write("a.py", "import os\n");
+    world.commit("Start");
+    world
+        .ralph(&["fix", "--analyze"])
+        .exits(0)
+        .says("the test check has to pass before other work can land: `pytest` did not run")
+        .says("Added 1 task")
+        .says("Make the test check pass");
+    assert!(
+        tasks(&world, "prd.json")[0]
+            .description
+            .contains("`pytest` did not run")
+    );
+}
+
+#[test]
+fn a_missing_toolchain_is_named_with_the_way_to_install_it() {
+    let without_poetry = "PATH=/nowhere poetry install";
+    for config in [
+        json!({"verification": {"test": "true"}, "workspace": {"setup": without_poetry}}),
+        json!({"verification": {"test": without_poetry}}),
+    ] {
+        let world = World::new();
+        world.write(".ralph/config.json", &config.to_string());
+        world.commit("Start");
+        world
+            .ralph(&["fix", "--analyze"])
+            .exits(2)
+            .says("help: run `pipx install poetry`");
+    }
+}
+
+#[test]
+fn generated_files_and_refused_operators_get_no_task() {
+    let world = World::new();
+    let config = json!({
+        "verification": {"lint": "ruff check --no-cache --no-respect-gitignore --select F ."},
+        "workspace": {"setup": "echo import os > made.py"},
+    });
+    world.write(".ralph/config.json", &config.to_string());
+    world.write(".gitignore", "made.py\n");
+    let frozen = "import sys\nclass Frozen(list):\n    def __setitem__(self, key, value):\n        raise NotImplementedError\n";
+    world.write("frozen.py", frozen);
+    world.commit("Start");
+    world
+        .ralph(&["fix", "--analyze"])
+        .exits(0)
+        .says("finds in made.py gets no task")
+        .says("Added 1 task");
+    world.write("made.py", "import os\n");
+    world.write("frozen.py", &frozen.replace("import sys", ""));
+    assert_eq!(proven(&world, "", &tasks(&world, "prd.json")), [true]);
 }

@@ -6,14 +6,15 @@ mod site;
 use serde_json::Value;
 
 use super::Stack;
+use crate::path::{extension, file_name};
 use crate::project::command::{Step, only_checks, steps};
-use crate::project::files::{Dir, among, extension, file_name};
+use crate::project::files::{Dir, among};
 use crate::project::{GateKind, Place};
 use install::{Installation, Manager};
 
 /// The scripts that can be each gate, best first.
 const SCRIPTS: [(GateKind, &str); 4] = [
-    (GateKind::Lint, "lint lint:check lint:ci"),
+    (GateKind::Lint, "lint lint:check lint:ci eslint"),
     (
         GateKind::Types,
         "typecheck type-check check-types check:types types:check test:types tsc",
@@ -34,9 +35,12 @@ pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
     if let Some(command) = installation.command() {
         stack.set_up(&installation.root.dir, command);
     }
+    let mut other_gates = Vec::new();
     for (kind, names) in SCRIPTS {
-        let command = (names.split(' ').find(|name| package.is_check(name)))
-            .map(|name| manager.run(name, package.reporting_flags(name)))
+        let script = names.split(' ').find(|name| package.is_check(name));
+        let command = (script.filter(|_| kind == GateKind::Test))
+            .and_then(|name| package.without(name, &other_gates, manager))
+            .or_else(|| script.map(|name| package.run(name, manager)))
             .or_else(|| {
                 names
                     .split(' ')
@@ -46,6 +50,7 @@ pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
         if let Some(command) = command {
             stack.gate(kind, command);
         }
+        other_gates.extend(script);
     }
     if let Some(command) = site::command(&package, manager) {
         stack.serve(command);
@@ -121,17 +126,30 @@ impl<'a> Package<'a> {
         is_runner && !step.has("--passWithNoTests") && !self.dir.may_hold(is_test_file)
     }
 
-    /// The arguments that make a script's runner name every test and then exit.
-    fn reporting_flags(&self, name: &str) -> &'static str {
-        let script = self.script(name).unwrap_or_default();
-        if script.contains("--reporter") || script.contains("--verbose") {
-            return "";
+    fn run(&self, name: &str, manager: Manager) -> String {
+        manager.run(name, reporting_flags(self.script(name).unwrap_or_default()))
+    }
+
+    /// The one step that is left of a script such as `npm run lint && mocha`, hooks included, once
+    /// the scripts in `others` are taken out. In a chain, one old failure would hide all the rest.
+    fn without(&self, name: &str, others: &[&str], manager: Manager) -> Option<String> {
+        let scripts = ["pre", "", "post"].map(|when| self.script(&format!("{when}{name}")));
+        let parts = scripts.iter().flatten().flat_map(|it| it.split("&&"));
+        let (dropped, kept): (Vec<_>, Vec<_>) = parts
+            .map(str::trim)
+            .partition(|part| called_script(part).is_some_and(|it| others.contains(&it)));
+        let ([_, ..], [part]) = (&dropped[..], &kept[..]) else {
+            return None;
+        };
+        if let Some(name) = called_script(part) {
+            return self.is_check(name).then(|| self.run(name, manager));
         }
-        match steps(script).last().map(|it| (it.program(), it.verb())) {
-            Some(("jest" | "jest.js", _) | ("react-scripts", "test")) => "--verbose",
-            Some(("vitest", _)) => "--reporter=verbose",
-            Some(("ng", "test")) => "--watch=false",
-            _ => "",
+        if part.contains(['$', ';', '|', '&', '`']) {
+            return None;
+        }
+        match part.split(' ').next()? {
+            "node" => Some((*part).into()),
+            program => (self.depends_on(program)).then(|| exec_reporting(part, manager)),
         }
     }
 
@@ -148,7 +166,7 @@ impl<'a> Package<'a> {
             && script.starts_with(step.program())
             && only_checks(&tamed)
             && !self.lacks_tests_for(step);
-        usable.then(|| manager.exec(format!("{tamed} {}", self.reporting_flags(name)).trim_end()))
+        usable.then(|| exec_reporting(&tamed, manager))
     }
 
     /// A tool that the project installs and configures, but has no script for.
@@ -193,6 +211,31 @@ impl<'a> Package<'a> {
             _ => return None,
         };
         Some(installation.manager.exec(&command))
+    }
+}
+
+/// The arguments that make a script's runner name every test and then exit.
+fn reporting_flags(script: &str) -> &'static str {
+    if script.contains("--reporter") || script.contains("--verbose") {
+        return "";
+    }
+    match steps(script).last().map(|it| (it.program(), it.verb())) {
+        Some(("jest" | "jest.js", _) | ("react-scripts", "test")) => "--verbose",
+        Some(("vitest", _)) => "--reporter=verbose",
+        Some(("ng", "test")) => "--watch=false",
+        _ => "",
+    }
+}
+
+fn exec_reporting(command: &str, manager: Manager) -> String {
+    manager.exec(format!("{command} {}", reporting_flags(command)).trim_end())
+}
+
+/// `lint` for `npm run lint` or `yarn lint`, with nothing after it.
+fn called_script(command: &str) -> Option<&str> {
+    match command.split_whitespace().collect::<Vec<_>>()[..] {
+        ["npm" | "pnpm" | "yarn" | "bun", "run", name] | ["pnpm" | "yarn", name] => Some(name),
+        _ => None,
     }
 }
 

@@ -1,32 +1,51 @@
 //! Which tools check a Python project, and how it is served.
 
 use super::{Project, lookup};
-use crate::project::command::quote;
-use crate::project::files::{Dir, among, file_name};
+use crate::path::file_name;
+use crate::project::files::{Dir, among};
+use crate::text::quoted;
+
+/// The files that hold nothing but one tool's settings.
+const SETTINGS_FILES: &[(&str, &str)] = &[
+    ("ruff", "ruff.toml .ruff.toml"),
+    ("flake8", ".flake8"),
+    ("mypy", "mypy.ini .mypy.ini"),
+    ("pyright", "pyrightconfig.json"),
+    (
+        "pytest",
+        "pytest.ini pytest.toml conftest.py tests/conftest.py",
+    ),
+];
 
 impl Project<'_> {
-    /// Whether the project configures the tool or depends on it.
-    fn uses(&self, tool: &str, settings_files: &'static str) -> bool {
+    /// The file in which the project configures the tool or depends on it.
+    pub(super) fn file_naming(&self, tool: &str) -> Option<&str> {
         let is_in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-        self.dir.first(settings_files).is_some()
-            || self
-                .declarations
-                .split(|c| !is_in_name(c))
-                .any(|word| word == tool)
+        let names_it =
+            |word: &str| word == tool || (tool == "pytest" && word.starts_with("pytest-"));
+        let mut declarations = self.declarations.iter();
+        let declared = declarations.find(|(_, text)| text.split(|c| !is_in_name(c)).any(names_it));
+        let settings = SETTINGS_FILES.iter().find(|(name, _)| *name == tool);
+        (settings.and_then(|(_, files)| self.dir.first(files)))
+            .or(declared.map(|(file, _)| file.as_str()))
+    }
+
+    fn uses(&self, tool: &str) -> bool {
+        self.file_naming(tool).is_some()
     }
 
     pub(super) fn lint(&self) -> Option<String> {
-        if self.uses("ruff", "ruff.toml .ruff.toml") {
+        if self.uses("ruff") {
             // `fix = true` in the project's settings would rewrite the code.
             Some("ruff check --no-fix .".into())
         } else {
-            self.uses("flake8", ".flake8")
+            self.uses("flake8")
                 .then(|| "flake8 --extend-exclude .venv,venv".into())
         }
     }
 
     pub(super) fn types(&self) -> Option<String> {
-        if self.uses("mypy", "mypy.ini .mypy.ini") {
+        if self.uses("mypy") {
             let ini = ["mypy.ini", ".mypy.ini", "setup.cfg"].map(|file| self.dir.text(file));
             let names_targets = ["files", "packages", "modules"].iter().any(|key| {
                 let sets_key = |line: &str| line.split('=').next().map(str::trim) == Some(key);
@@ -46,20 +65,16 @@ impl Project<'_> {
             } else {
                 has_code(self.dir.clone()).then(|| "mypy .".into())
             }
-        } else if self.uses("basedpyright", "") {
+        } else if self.uses("basedpyright") {
             Some("basedpyright".into())
         } else {
-            self.uses("pyright", "pyrightconfig.json")
-                .then(|| "pyright".into())
+            self.uses("pyright").then(|| "pyright".into())
         }
     }
 
     pub(super) fn test(&self) -> Option<String> {
         let first = self.tests.first()?;
-        let uses_pytest = self.uses(
-            "pytest",
-            "pytest.ini pytest.toml conftest.py tests/conftest.py",
-        ) || self.declarations.contains("pytest-");
+        let uses_pytest = self.uses("pytest");
         if !uses_pytest && self.dir.has("manage.py") {
             return Some("python3 manage.py test --noinput -v 2".into());
         }
@@ -77,7 +92,7 @@ impl Project<'_> {
                 .tests
                 .iter()
                 .all(|it| among("test.py tests.py", file_name(it)));
-            let files = self.tests.iter().filter(|_| named).map(|path| quote(path));
+            let files = self.tests.iter().filter(|_| named).map(|path| quoted(path));
             let words: Vec<String> = ["pytest".to_owned()].into_iter().chain(files).collect();
             return Some(words.join(" "));
         }
@@ -88,7 +103,7 @@ impl Project<'_> {
         let is_start = |it: &Dir| it.path == self.dir.path || !it.has("__init__.py");
         Some(match folder.ancestors().find(is_start)?.below(&self.dir) {
             "" => "python3 -m unittest -v".into(),
-            start => format!("python3 -m unittest discover -v -s {}", quote(start)),
+            start => format!("python3 -m unittest discover -v -s {}", quoted(start)),
         })
     }
 

@@ -4,7 +4,8 @@ use super::{
     DEVELOPMENT, MANIFESTS, Manager, Project, import_roots, is_uv_workspace, lookup, own_paths,
 };
 use crate::project::Place;
-use crate::project::command::{keeping_lock, quote};
+use crate::project::command::keeping_lock;
+use crate::text::quoted;
 
 /// The program that builds a workspace's virtual environment, and the variable that carries it.
 /// Passing it that way keeps the set-up command short enough to show to people.
@@ -30,7 +31,7 @@ impl Project<'_> {
 
     pub(super) fn inputs(&self) -> Vec<String> {
         let mut inputs = self.dir.existing(MANIFESTS);
-        inputs.extend(self.dir.existing("poetry.lock .python-version"));
+        inputs.extend(self.dir.existing("poetry.lock tox.ini .python-version"));
         inputs.extend(
             self.requirement_files
                 .iter()
@@ -42,17 +43,18 @@ impl Project<'_> {
         inputs
     }
 
-    pub(super) fn setup(&self) -> Option<String> {
+    /// An overlay also installs those of `tools` that it finds nowhere.
+    pub(super) fn setup(&self, tools: &[String]) -> Option<String> {
         let install = self.managed_install();
         let python = match &self.venv {
-            Some(venv) => quote(&venv.join("bin/python").to_string_lossy()),
+            Some(venv) => quoted(&venv.join("bin/python").to_string_lossy()),
             None if install.is_some() => return install,
             None if self.inputs().is_empty() => return None,
             None => "python3".into(),
         };
         // `-B` keeps bytecode out of the user's environment.
         let mut command = format!("{python} -E -B -c \"${{{SETUP_VARIABLE}:?}}\"");
-        let mut option = |name, value: &str| command += &format!(" --{name}={}", quote(value));
+        let mut option = |name, value: &str| command += &format!(" --{name}={}", quoted(value));
         if !self.dir.path.is_empty() {
             option("folder", &self.dir.path);
         }
@@ -64,6 +66,9 @@ impl Project<'_> {
         }
         for file in &self.requirement_files {
             option("requirements", file);
+        }
+        for tool in tools {
+            option("tool", tool);
         }
         if let Some(install) = &install {
             option("install", install);

@@ -7,7 +7,8 @@ mod paths;
 use std::path::PathBuf;
 
 use super::{Stack, lookup, read_toml};
-use crate::project::files::{Dir, among, file_name};
+use crate::path::file_name;
+use crate::project::files::{Dir, among};
 use crate::project::{GateKind, Place};
 
 pub(in crate::project) use install::{SETUP_PROGRAM, SETUP_VARIABLE};
@@ -26,18 +27,22 @@ pub(super) fn detect(dir: &Dir, place: &Place) -> Option<Stack> {
     let project = Project::read(dir, place)?;
     let mut stack = Stack::new("python", dir, &project.origin);
     stack.inputs = project.inputs();
-    if let Some(command) = project.setup() {
-        stack.set_up(dir, command);
-    }
     let launcher = project.launcher(place);
+    let mut tools = Vec::new();
     for (kind, command) in [
         (GateKind::Lint, project.lint()),
         (GateKind::Types, project.types()),
         (GateKind::Test, project.test()),
     ] {
-        if let Some(command) = command {
-            stack.gate(kind, format!("{launcher}{command}"));
-        }
+        let Some(command) = command else { continue };
+        let tool = command.split(' ').next().unwrap_or_default();
+        let origin = project.file_naming(tool).unwrap_or(&project.origin);
+        stack.origin = dir.join(origin);
+        stack.gate(kind, format!("{launcher}{command}"));
+        tools.extend((tool != "python3").then(|| tool.to_owned()));
+    }
+    if let Some(command) = project.setup(&tools) {
+        stack.set_up(dir, command);
     }
     if let Some(command) = project.server() {
         stack.serve(format!("{launcher}{command}"));
@@ -57,8 +62,8 @@ struct Project<'a> {
     origin: String,
     pyproject: toml::Value,
     requirement_files: Vec<String>,
-    /// The manifests and tool settings, without comments.
-    declarations: String,
+    /// The name and text, without comments, of each manifest and list of requirements.
+    declarations: Vec<(String, String)>,
     /// Some of the test files, relative to `dir`.
     tests: Vec<String>,
     manager: Manager<'a>,
@@ -103,9 +108,11 @@ impl<'a> Project<'a> {
         let pyproject = read_toml(dir, "pyproject.toml");
         let files = MANIFESTS.split(' ').chain(["tox.ini"]);
         let files = files.chain(requirement_files.iter().map(String::as_str));
-        let texts: Vec<String> = files.map(|file| dir.text(file)).collect();
-        let lines = texts.iter().flat_map(|text| text.lines());
-        let lines: Vec<&str> = lines.filter_map(|line| line.split('#').next()).collect();
+        let declaration = |file: &str| {
+            let text = dir.text(file).to_lowercase();
+            let lines = text.lines().filter_map(|line| line.split('#').next());
+            (file.to_owned(), lines.collect::<Vec<_>>().join("\n"))
+        };
         Some(Project {
             dir: dir.clone(),
             origin: marker
@@ -113,7 +120,7 @@ impl<'a> Project<'a> {
                 .unwrap_or_default()
                 .into(),
             manager: manager(dir, &pyproject),
-            declarations: lines.join("\n").to_lowercase(),
+            declarations: files.map(declaration).collect(),
             venv: venv(),
             pyproject,
             requirement_files,
@@ -125,11 +132,12 @@ impl<'a> Project<'a> {
 fn manager<'a>(dir: &Dir<'a>, pyproject: &toml::Value) -> Manager<'a> {
     let holds_lock =
         |root: &Dir| root.has("uv.lock") && (root.path == dir.path || is_uv_workspace(root));
+    // With no lock file to follow, pip installs the same.
+    let suits_poetry =
+        || lookup(pyproject, "tool.poetry").is_some() && which::which_global("poetry").is_ok();
     match dir.ancestors().find(holds_lock) {
         Some(root) if dir.has("pyproject.toml") => Manager::Uv(root),
-        _ if dir.has("poetry.lock") || lookup(pyproject, "tool.poetry").is_some() => {
-            Manager::Poetry
-        }
+        _ if dir.has("poetry.lock") || suits_poetry() => Manager::Poetry,
         _ => Manager::Pip,
     }
 }
@@ -142,7 +150,10 @@ fn is_uv_workspace(root: &Dir) -> bool {
 fn requirement_files(dir: &Dir) -> Vec<String> {
     let is_wanted = |file: &&str| {
         let is_purpose = |word| {
-            among("requirements base common local development", word) || among(DEVELOPMENT, word)
+            among(
+                "requirements base common local development mypy types",
+                word,
+            ) || among(DEVELOPMENT, word)
         };
         file.strip_suffix(".txt")
             .is_some_and(|stem| stem.split(['-', '_', '.']).all(is_purpose))

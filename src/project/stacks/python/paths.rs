@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{lookup, read_toml};
 use crate::project::Place;
-use crate::project::command::quote;
 use crate::project::files::{Dir, among};
+use crate::text::quoted;
 
 /// Standard modules that projects often name a file after.
 const STANDARD_MODULES: &str = "abc ast calendar code collections copy csv email enum html http io \
@@ -53,7 +53,7 @@ pub(in crate::project) fn import_roots(dir: &Dir) -> Vec<String> {
 
 /// Shell assignments that give a command in `dir` that folder's own environment and code.
 pub(in crate::project) fn own_paths(dir: &Dir) -> String {
-    let in_pwd = |root: &String| format!("$PWD/{}", quote(root)).replace("/''", "");
+    let in_pwd = |root: &String| format!("$PWD/{}", quoted(root)).replace("/''", "");
     let roots: Vec<String> = import_roots(dir).iter().map(in_pwd).collect();
     format!("PATH=$PWD/.venv/bin:$PATH PYTHONPATH={}", roots.join(":"))
 }
