@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
-pub use advice::{Advice, Concern, advise};
+pub use advice::{Concern, advise};
 pub use discover::discover;
 pub use editing::{NewTask, TaskFile};
 pub use graph::Graph;
@@ -70,8 +70,12 @@ impl Backlog {
         File::open(path)
             .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| {
+                let (cause, wanted) = match path.is_dir() {
+                    true => ("it is a folder".into(), "one file in it"),
+                    false => (error.to_string(), "a readable file"),
+                };
                 anyhow!(
-                    "cannot read the task file {}: {error}\nhelp: name a readable file with `--prd FILE`",
+                    "cannot read the task file {}: {cause}\nhelp: name {wanted} with `--prd FILE`",
                     path.display()
                 )
             })?;

@@ -118,3 +118,11 @@ fn assert_helpful(error: &anyhow::Error) {
     assert!(last.starts_with("help: ") && text.len() < 3000, "{text}");
     assert!(!text.contains('\u{1b}'), "{text:?}");
 }
+
+#[test]
+#[should_panic(expected = "a planted fault")]
+fn the_fuzzer_finds_a_fault_that_no_sample_shows() {
+    fuzz("config", 500, Vec::new(), |sample, _| {
+        assert!(!sample.bytes.contains(&0), "a planted fault");
+    });
+}

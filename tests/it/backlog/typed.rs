@@ -137,3 +137,12 @@ fn the_search_for_missing_dependencies_ends() {
     };
     assert!(is_found(1_000) && !is_found(3_000));
 }
+
+#[test]
+fn a_folder_is_no_task_file() {
+    let error = Backlog::load(Path::new("/")).unwrap_err().to_string();
+    assert!(
+        error.contains("it is a folder\nhelp: name one file in it"),
+        "{error}"
+    );
+}

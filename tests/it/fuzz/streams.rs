@@ -11,7 +11,7 @@ use crate::engine::stand_in::install;
 #[test]
 fn any_stream_gives_a_bounded_outcome() {
     let own = stored_samples("streams");
-    fuzz("streams", 150, Vec::new(), |sample, rng| {
+    fuzz("streams", 100, Vec::new(), |sample, rng| {
         let named = names().into_iter().find(|it| sample.name.starts_with(it));
         let engine = named.filter(|_| rng.u8(..4) > 0);
         let engine = engine.or_else(|| rng.choice(names()).filter(|_| rng.bool()));

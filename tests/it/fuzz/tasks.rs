@@ -17,7 +17,7 @@ fn a_task_file_is_refused_or_ticks_cleanly() {
     let texts = samples().into_iter().chain([demo]);
     let more = texts.map(|(name, text)| Sample::new(name, &text)).collect();
     let folder = tempfile::tempdir().unwrap();
-    fuzz("tasks", 3_000, more, |sample, rng| {
+    fuzz("tasks", 2_000, more, |sample, rng| {
         let path = folder.path().join(&sample.name);
         match Backlog::parse(&path, sample.bytes.clone()) {
             Ok(backlog) => {

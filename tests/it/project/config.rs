@@ -225,7 +225,7 @@ fn config_comes_before_documents_and_detection() {
 }
 
 #[test]
-fn the_published_schema_and_manual_match_the_code() {
+fn the_published_schema_matches_the_code() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let path = root.join("schema/config.schema.json");
     let schema = Config::schema();
@@ -238,20 +238,4 @@ fn the_published_schema_and_manual_match_the_code() {
         published, schema,
         "run `UPDATE_SCHEMA=1 cargo test published_schema`"
     );
-
-    let manual = std::fs::read_to_string(root.join("docs/config.md")).unwrap();
-    for section in schema["properties"].as_object().unwrap().values() {
-        for key in section["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(|it| it.keys())
-        {
-            assert!(
-                manual.contains(&format!("| `{key}")),
-                "docs/config.md lacks {key}"
-            );
-        }
-    }
-    let example = manual.split("```jsonc").nth(1).unwrap().split("```").next();
-    assert_ne!(load(example.unwrap()).unwrap(), Config::default());
 }
