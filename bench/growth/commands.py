@@ -155,11 +155,14 @@ def stepping_in(project: Project) -> Iterator[Timing]:
 def adopting(project: Project) -> Iterator[Timing]:
     instructions = project.repo / "AGENTS.md"
     yield project.time("`fix`", ["fix"], lambda _: instructions.exists())
-    project.commit({"check.sh": check_script(project.test_count, 10 * project.scale)})
+    faults = 10 * project.scale
+    stub = "def total():\n    raise NotImplementedError\n"
+    stubs = {f"stubs/{n}/total.py": stub for n in range(faults)}
+    project.commit(stubs | {"check.sh": check_script(project.test_count, faults)})
     yield project.time(
         "`fix --analyze`",
         ["fix", "--analyze", "--prd", "prd.json"],
-        lambda _: len(project.status()["tasks"]) > len(project.tasks),
+        lambda _: len(project.status()["tasks"]) > len(project.tasks) + faults,
     )
 
 

@@ -31,7 +31,8 @@ pub struct NewTask {
 
 /// What a format is asked to write, given the tasks that it has read.
 pub enum Change<'a> {
-    Add(&'a [Draft], &'a NewTask),
+    /// Just one, if there is no task yet.
+    Add(&'a [Draft], &'a [NewTask]),
     Depend(&'a [Draft], &'a [(usize, Vec<String>)]),
 }
 
@@ -88,18 +89,60 @@ impl TaskFile {
 
     /// Adds `task` after the last one, and returns it as the file now has it.
     pub fn add(&mut self, task: &NewTask) -> Result<&Task> {
+        self.add_together(1, &mut Vec::new(), |_| task.clone())?;
+        Ok(&self.tasks()[self.tasks().len() - 1])
+    }
+
+    /// Adds `count` tasks without reading the file again for each, and returns their ids. `make`
+    /// gets the ids of those before the one that it is to make. After an error, some may be added.
+    pub fn add_all(
+        &mut self,
+        count: usize,
+        make: impl Fn(&[String]) -> NewTask,
+    ) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        while ids.len() < count {
+            // The first is a model for the rest. One by one, an error names the task at fault.
+            if ids.len() != 1 || self.add_together(count - 1, &mut ids, &make).is_err() {
+                self.add_together(1, &mut ids, &make)?;
+            }
+        }
+        Ok(ids)
+    }
+
+    fn add_together(
+        &mut self,
+        count: usize,
+        ids: &mut Vec<String>,
+        make: impl Fn(&[String]) -> NewTask,
+    ) -> Result<()> {
         let mut bytes = self.bytes.clone();
         if bytes.trim_ascii().is_empty() {
             bytes.extend(formats::of(&Source::decode(&self.path, &[])).empty.bytes());
         }
         let source = Source::decode(&self.path, &bytes);
-        let drafts = match self.backlog {
+        let mut drafts = match self.backlog {
             Some(_) => formats::read(&source)?.drafts,
             None => Vec::new(),
         };
-        let task = self.complete(task, &drafts)?;
-        let backlog = self.changed(&source, &bytes, &Change::Add(&drafts, &task))?;
-        let is_as_meant = |new: &Task| {
+        let (known, mut names, mut tasks) = (drafts.len(), ids.clone(), Vec::new());
+        for _ in 0..count {
+            let task = self.complete(&make(&names), &drafts, &names)?;
+            let name = task.id.clone().unwrap_or_else(|| slug_of(&task.title));
+            ensure!(
+                !names.contains(&name),
+                "two new tasks are {}",
+                quoted(&name)
+            );
+            names.push(name);
+            // So that the next id goes on from this one.
+            let mut draft = Draft::default();
+            draft.task.id = task.id.clone().unwrap_or_default();
+            drafts.push(draft);
+            tasks.push(task);
+        }
+        let backlog = self.changed(&source, &bytes, &Change::Add(&drafts[..known], &tasks))?;
+        let is_as_meant = |(new, task): (&Task, &NewTask)| {
             new.mark == Mark::Open
                 && task.id.as_ref().is_none_or(|id| *id == new.id)
                 && (new.title == task.title || new.description.starts_with(&task.title))
@@ -107,26 +150,27 @@ impl TaskFile {
                 && new.verify == task.verify
                 && new.depends_on == task.depends_on
         };
-        let (old, new) = backlog.tasks.split_at(backlog.tasks.len() - 1);
+        let (old, new) = backlog.tasks.split_at(known.min(backlog.tasks.len()));
         let is_kept = |(a, b): (&Task, &Task)| is_same(a, b) && a.description == b.description;
         ensure!(
-            old.len() == drafts.len()
+            new.len() == count
                 && old.iter().zip(self.tasks()).all(is_kept)
-                && is_as_meant(&new[0]),
+                && new.iter().zip(&tasks).all(is_as_meant),
             "cannot add {} to {}, because the file would then say something else\n\
              help: reword the task or give it an id, or add it by hand",
-            quoted(&task.title),
+            quoted(&tasks[0].title),
             self.path.display()
         );
+        ids.extend(new.iter().map(|task| task.id.clone()));
         self.keep(backlog);
-        Ok(&self.tasks()[drafts.len()])
+        Ok(())
     }
 
     /// Replaces the named dependencies of each of these tasks.
     pub fn set_dependencies(&mut self, wanted: &[(String, Vec<String>)]) -> Result<()> {
         let mut meant = self.tasks().to_vec();
         for (name, names) in wanted {
-            meant[self.find(name)?].depends_on = self.ids_of(names)?;
+            meant[self.find(name)?].depends_on = self.ids_of(names, &[])?;
         }
         let changes: Vec<_> = (meant.iter().enumerate())
             .filter(|(index, task)| task.depends_on != self.tasks()[*index].depends_on)
@@ -165,10 +209,14 @@ impl TaskFile {
             })
     }
 
-    fn ids_of(&self, names: &[String]) -> Result<Vec<String>> {
+    /// `coming` are ids that the file is about to have.
+    fn ids_of(&self, names: &[String], coming: &[String]) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for name in names {
-            let id = &self.tasks()[self.find(name)?].id;
+            let id = match coming.contains(name) {
+                true => name,
+                false => &self.tasks()[self.find(name)?].id,
+            };
             if !ids.contains(id) {
                 ids.push(id.clone());
             }
@@ -177,7 +225,7 @@ impl TaskFile {
     }
 
     /// `task` with its id, and with its text as the reader will tidy it.
-    fn complete(&self, task: &NewTask, drafts: &[Draft]) -> Result<NewTask> {
+    fn complete(&self, task: &NewTask, drafts: &[Draft], coming: &[String]) -> Result<NewTask> {
         let filled = |text: &String| !text.is_empty();
         let title = one_line(&task.title);
         ensure!(
@@ -204,7 +252,7 @@ impl TaskFile {
             criteria: criteria.filter(filled).collect(),
             priority: task.priority,
             size: task.size,
-            depends_on: self.ids_of(&task.depends_on)?,
+            depends_on: self.ids_of(&task.depends_on, coming)?,
             verify: verify.filter(filled),
         })
     }

@@ -1,5 +1,7 @@
 //! Turns an analysis into small tasks, each with a command that proves it.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::analysis::{Analysis, Check, Faults};
@@ -28,7 +30,7 @@ pub struct Repairs {
 pub fn add_repairs(analysis: &Analysis, package: &str, file: &mut TaskFile) -> Result<Repairs> {
     let mut repairs = Repairs::default();
     let unfinished = file.tasks().iter().filter(|task| task.mark != Mark::Done);
-    let covered: Vec<String> = unfinished.flat_map(|task| task.criteria.clone()).collect();
+    let covered: HashSet<String> = unfinished.flat_map(|task| task.criteria.clone()).collect();
     let mut is_new = |criterion: String| {
         let is_known = covered.contains(&criterion);
         repairs.known += usize::from(is_known);
@@ -49,30 +51,48 @@ pub fn add_repairs(analysis: &Analysis, package: &str, file: &mut TaskFile) -> R
         let groups = groups(&faults.check, files);
         tasks.extend(groups.iter().map(|group| task(faults, group, package)));
     }
-    for (index, mut task) in tasks.into_iter().enumerate() {
-        // Nothing lands while a gate is red in a way that cannot be read.
-        if index > 0 && !unreadable.is_empty() {
-            task.depends_on.push(repairs.added[0].clone());
-        }
-        repairs.added.push(add(file, task)?);
-    }
+    name_apart(&mut tasks, file);
+    // Nothing lands while a gate is red in a way that cannot be read.
+    repairs.added = add_all(file, tasks, !unreadable.is_empty())?;
     Ok(repairs)
 }
 
-fn add(file: &mut TaskFile, mut task: NewTask) -> Result<String> {
-    let title = task.title.clone();
-    for round in 2.. {
-        if file.tasks().iter().all(|other| other.title != task.title) {
-            break;
+fn name_apart(tasks: &mut [NewTask], file: &TaskFile) {
+    let mut titles: HashSet<_> = file.tasks().iter().map(|it| it.title.clone()).collect();
+    for task in tasks {
+        let title = task.title.clone();
+        for round in 2.. {
+            if titles.insert(task.title.clone()) {
+                break;
+            }
+            task.title = format!("Round {round}: {title}");
         }
-        task.title = format!("Round {round}: {title}");
     }
-    if let Ok(added) = file.add(&task) {
-        return Ok(added.id.clone());
+}
+
+fn add_all(
+    file: &mut TaskFile,
+    mut tasks: Vec<NewTask>,
+    is_first_needed: bool,
+) -> Result<Vec<String>> {
+    let old = file.tasks().len();
+    loop {
+        let added: Vec<_> = file.tasks()[old..].iter().map(|it| it.id.clone()).collect();
+        let result = file.add_all(tasks.len() - added.len(), |more| {
+            let mut task = tasks[added.len() + more.len()].clone();
+            let first = added.first().or(more.first()).filter(|_| is_first_needed);
+            task.depends_on.extend(first.cloned());
+            task
+        });
+        let count = file.tasks().len();
+        match result {
+            // In a file without ids, titles that differ only at the end of a long path share a slug.
+            Err(_) if tasks[count - old].id.is_none() => {
+                tasks[count - old].id = Some(format!("FIX-{:03}", count + 1));
+            }
+            result => return Ok([added, result?].concat()),
+        }
     }
-    // In a file without ids, titles that differ only at the end of a long path share a slug.
-    task.id = Some(format!("FIX-{:03}", file.tasks().len() + 1));
-    Ok(file.add(&task)?.id.clone())
 }
 
 fn groups<'a>(

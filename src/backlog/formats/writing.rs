@@ -25,10 +25,15 @@ enum Field {
 
 pub fn change(source: &Source, roots: &[Node], change: &Change) -> Result<Vec<Edit>> {
     let (Change::Add(drafts, _) | Change::Depend(drafts, _)) = change;
-    let writer = Writer::new(source, roots, drafts);
+    let mut writer = Writer::new(source, roots, drafts);
     let edits = match change {
-        Change::Add([], task) => writer.first(roots, task).map(|edit| vec![edit]),
-        Change::Add(_, task) => writer.append(roots, task).map(|edit| vec![edit]),
+        Change::Add([], [task]) => writer.first(roots, task).map(|edit| vec![edit]),
+        Change::Add(_, tasks) => (tasks.iter())
+            .map(|task| {
+                writer.new_groups += i64::from(!task.depends_on.is_empty());
+                writer.append(roots, task)
+            })
+            .collect(),
         Change::Depend(_, changes) => (changes.iter())
             .map(|(index, ids)| writer.depend(writer.records.get(*index)?.0, ids))
             .collect(),
@@ -46,6 +51,8 @@ struct Writer<'n> {
     source: &'n Source<'n>,
     records: Vec<Record<'n>>,
     style: Style,
+    /// How many tasks of this change have begun a parallel group.
+    new_groups: i64,
 }
 
 fn index<'n>(node: &'n Node<'n>, places: &mut HashMap<usize, Record<'n>>) {
@@ -79,6 +86,7 @@ impl<'n> Writer<'n> {
             source,
             records,
             style,
+            new_groups: 0,
         }
     }
 
@@ -180,7 +188,7 @@ impl<'n> Writer<'n> {
             Some((group, entry.key(&self.source.text)))
         });
         if let Some((group, key)) = groups.max() {
-            let group = group.saturating_add((!task.depends_on.is_empty()).into());
+            let group = group.saturating_add(self.new_groups);
             fields.push((key.into(), Field::One(group.to_string())));
         }
         if let Some(command) = &task.verify {

@@ -1,6 +1,6 @@
 //! Puts an agent's plan into the task file, in memory, and says what is wrong with it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -62,13 +62,12 @@ fn add_tasks(mut file: TaskFile, tasks: Vec<Task>) -> Result<Plan> {
         "the plan has {} tasks, and the limit is {MAX_TASKS}",
         tasks.len()
     );
-    let (mut changed, mut warnings) = (Vec::new(), Vec::new());
-    let (mut ids, old) = (HashMap::new(), file.tasks().len());
+    let (mut new, mut warnings, mut twins) = (Vec::new(), Vec::new(), HashMap::new());
     for task in tasks {
         // Planning the same thing twice adds nothing.
         let is_same = |old: &&Task| old.title.eq_ignore_ascii_case(&task.title);
-        if let Some(same) = file.tasks()[..old].iter().find(is_same) {
-            ids.insert(task.id, same.id.clone());
+        if let Some(same) = file.tasks().iter().find(is_same) {
+            twins.insert(task.id, same.id.clone());
             continue;
         }
         if let Some(command) = &task.verify {
@@ -79,11 +78,20 @@ fn add_tasks(mut file: TaskFile, tasks: Vec<Task>) -> Result<Plan> {
                 "{id:?} has neither criteria nor a `verify` command"
             ));
         }
-        let is_free = file.tasks().iter().all(|other| other.id != task.id);
+        new.push(task);
+    }
+    let taken: HashSet<_> = file.tasks().iter().map(|task| task.id.clone()).collect();
+    let changed = file.add_all(new.len(), |filed| {
+        let task = new[filed.len()].clone();
+        let is_free = !taken.contains(&task.id) && !filed.contains(&task.id);
         let is_stated = task.id != backlog::slug_of(&task.title);
-        let as_filed = |id: &String| ids.get(id).unwrap_or(id).clone();
-        let added = file.add(&NewTask {
-            id: (is_free && is_stated).then(|| task.id.clone()),
+        let as_filed = |id: &String| {
+            let earlier = new.iter().zip(filed).find(|(other, _)| other.id == *id);
+            let filed = earlier.map(|(_, filed)| filed).or(twins.get(id));
+            filed.unwrap_or(id).clone()
+        };
+        NewTask {
+            id: (is_free && is_stated).then_some(task.id),
             depends_on: task.depends_on.iter().map(as_filed).collect(),
             title: task.title,
             description: task.description,
@@ -91,10 +99,8 @@ fn add_tasks(mut file: TaskFile, tasks: Vec<Task>) -> Result<Plan> {
             verify: task.verify,
             size: task.size,
             ..NewTask::default()
-        })?;
-        changed.push(added.id.clone());
-        ids.insert(task.id, added.id.clone());
-    }
+        }
+    })?;
     let advice = file.backlog().map(backlog::advise).unwrap_or_default();
     let advice = advice.into_iter().filter(|it| changed.contains(&it.task));
     warnings.extend(advice.map(|advice| advice.message));

@@ -113,6 +113,35 @@ fn every_layout_takes_awkward_tasks_and_keeps_its_bytes() {
 }
 
 #[test]
+fn every_layout_takes_many_tasks_at_once_as_it_would_one_by_one() {
+    let make = |ids: &[String]| NewTask {
+        title: format!("Step {}", ids.len()),
+        depends_on: vec![ids.last().map_or("two", String::as_str).into()],
+        ..awkward()
+    };
+    for (name, content) in FILES {
+        let (mut together, mut apart) = (open(name, content), open(name, content));
+        let (mut ids, made) = (Vec::new(), std::cell::Cell::new(0));
+        for _ in 0..4 {
+            ids.push(apart.add(&make(&ids)).unwrap().id.clone());
+        }
+        let added = together.add_all(4, |ids| {
+            made.set(made.get() + 1);
+            make(ids)
+        });
+        assert_eq!((added.unwrap(), text(&together)), (ids, text(&apart)));
+        assert_eq!(made.get(), 4, "it fell back on one by one in {content}");
+        let twins = together.add_all(3, |ids| NewTask {
+            id: Some(format!("US-9{}", ids.len().min(1))),
+            title: format!("Twin {}", ids.len()),
+            ..NewTask::default()
+        });
+        let error = format!("{:#}", twins.unwrap_err());
+        assert!(error.contains("already has the task"), "{error}");
+    }
+}
+
+#[test]
 fn every_layout_has_its_dependencies_set_replaced_and_removed() {
     for (name, content) in FILES {
         let mut file = open(name, content);

@@ -31,7 +31,9 @@ pub fn change(source: &Source, change: &Change) -> Result<Vec<Edit>> {
         return Ok(edits);
     }
     Ok(match change {
-        Change::Add(_, task) => vec![append(&outline, drafts, task)],
+        Change::Add(_, tasks) => (tasks.iter().zip(1..))
+            .map(|(task, place)| append(&outline, drafts, task, place))
+            .collect(),
         Change::Depend(_, changes) => (changes.iter())
             .flat_map(|(index, ids)| depend(source, lines_of(&outline, drafts, *index), ids))
             .collect(),
@@ -86,7 +88,8 @@ fn nesting(source: &Source, item: &Line, bullet: &str) -> String {
     )
 }
 
-fn append(outline: &Outline, drafts: &[Draft], task: &NewTask) -> Edit {
+/// `place` counts the new tasks from 1.
+fn append(outline: &Outline, drafts: &[Draft], task: &NewTask, place: u32) -> Edit {
     let source = outline.source;
     let name = match &task.id {
         Some(id) => format!("{id}: {}", task.title),
@@ -115,7 +118,7 @@ fn append(outline: &Outline, drafts: &[Draft], task: &NewTask) -> Edit {
     let bullet = bullet(head);
     let number = bullet.trim_end_matches(['.', ')']);
     let bullet = match number.parse::<u32>() {
-        Ok(count) => format!("{}{}", count.saturating_add(1), &bullet[number.len()..]),
+        Ok(count) => format!("{}{}", count.saturating_add(place), &bullet[number.len()..]),
         Err(_) => bullet.into(),
     };
     let nesting = nesting(source, head, &bullet);
