@@ -112,7 +112,7 @@ impl Report {
             let history = board.history(&task.id);
             let attempts = attempts.remove(task.id.as_str()).unwrap_or_default();
             let dossier = Dossier::new(task, status, history, attempts);
-            attention.extend(dossier.concerns(history.broken_by.is_some(), place));
+            attention.extend(dossier.concerns(history, place));
             tasks.push(dossier);
         }
         attention.sort_by_key(|concern| !concern.is_blocking);
@@ -232,21 +232,28 @@ impl Dossier {
         }
     }
 
-    fn concerns(&self, is_broken: bool, place: &str) -> Vec<Concern> {
+    fn concerns(&self, history: &History, place: &str) -> Vec<Concern> {
+        // An answer that is typed late must not be taken for one to another question.
+        let meaning = |verb: &str| match (verb, &history.held, self.status) {
+            ("logs" | "retry", ..) => String::new(),
+            (_, Some(held), _) => format!(" --command {}", held.id),
+            ("approve", _, State::Blocked) => " --override".into(),
+            _ => " --work".into(),
+        };
         let concern = |is_blocking, text: String, verbs: &[&str]| Concern {
             task: Some(self.id.clone()),
             subject: task_name(&self.id, &self.title),
             is_blocking,
             text,
             commands: (verbs.iter())
-                .map(|verb| format!("ralph {verb} {}{place}", quoted(&self.id)))
+                .map(|verb| format!("ralph {verb} {}{}{place}", quoted(&self.id), meaning(verb)))
                 .collect(),
         };
         let mut concerns = Vec::from_iter(self.reason.clone().map(|reason| match self.status {
             State::Blocked if self.kept.is_some() => {
                 concern(true, reason, &["logs", "retry", "approve", "reject"])
             }
-            State::Done if !is_broken => concern(false, reason, &["logs"]),
+            State::Done if history.broken_by.is_none() => concern(false, reason, &["logs"]),
             _ => concern(true, reason, &["logs", "retry"]),
         }));
         if self.status == State::AwaitingApproval {

@@ -23,7 +23,7 @@ pub use log::{Log, TaskFilter, epilogue};
 pub use narration::{Line, narrate};
 pub use outlook::Outlook;
 pub use preview::{checks, preview};
-pub use status::{Status, TaskStatus};
+pub use status::Status;
 pub use summary::summary;
 pub use timeline::{Run, Span, Timeline};
 

@@ -35,6 +35,7 @@ fn another_terminal_answers_for_a_command() {
     assert_eq!(run.wait_for("command_held")["command"], "touch one");
     assert_eq!(world.states(), ["awaiting_approval"]);
     world.ralph(&["status"]).says("asks to run `touch one`");
+    world.ralph(&["report"]).says("ralph approve A --command ");
     world.ralph(&["approve", "A"]).exits(0).says("touch one");
     run.wait_for("command_held");
     world
