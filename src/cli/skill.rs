@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::security::SecurityArgs;
-use super::shared::{Folder, cancel_on_signals};
+use super::shared::{Folder, account_for, cancel_on_signals};
 use crate::journal::Outcome;
 use crate::project::SecurityMode;
 use crate::report::say;
@@ -72,7 +72,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
                     security.settle(project)?;
                 }
             }
-            let answer = skills::run(&context, name, call.given)?;
+            let answer = skills::run(&context, name, call.given);
+            account_for(context.project(), "skill", &[], &context.take_denials());
+            let answer = answer?;
             match call.json {
                 true => say(json!(answer)),
                 false if answer.text.is_empty() => {}

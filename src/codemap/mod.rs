@@ -11,7 +11,7 @@ mod words;
 
 pub use guide::Guide;
 pub use index::{Index, Pace};
-pub use search::{Found, Place};
+pub use search::Place;
 
 /// The skill that searches the index. Where it is disabled, briefs have no map either.
 pub const SKILL: &str = "deep-codebase-navigator";

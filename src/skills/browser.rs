@@ -7,7 +7,6 @@ use tempfile::TempDir;
 
 use super::{Answer, Arguments, BuiltIn, Context, Declared, Needs};
 use crate::project::{self, HostPattern, SecurityConfig};
-use crate::run::Project;
 use crate::sandbox::Repository;
 use crate::verify::visual::{self, Launch, Sighting, Step, Visit};
 use crate::workspace::Walls;
@@ -51,7 +50,7 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
         let site = context.recipe().site.context(
             "found no app to start\nhelp: give --arg url=http://…, or set verification.visual.serve in .ralph/config.json",
         )?;
-        let walls = context.project().map(Project::walls).transpose()?;
+        let walls = context.walls()?;
         context.on_files(Needs::Build, |bench| {
             let visit = Visit {
                 browser: &browser,
@@ -100,7 +99,9 @@ fn walls_for(context: &Context, url: &str) -> Result<Option<Walls>> {
         checkout: context.root.clone(),
         git_dir: context.root.join(".git"),
     };
-    Walls::raise(security, repository).map(Some)
+    let walls = Walls::raise(security, repository)?;
+    context.watch(&walls);
+    Ok(Some(walls))
 }
 
 fn describe(sighting: &Sighting, url: &str, steps: &[Step]) -> String {

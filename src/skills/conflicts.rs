@@ -1,6 +1,7 @@
 //! git-conflict-resolver: an agent resolves a merge or rebase in a workspace, and the checkout gets
 //! the result only once it has passed the gates.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use serde_json::json;
 use super::{Answer, Arguments, BuiltIn, Context, Declared};
 use crate::engine::{Agent, Role};
 use crate::git::{Commit, Oid, Repo, terminated, text_fields};
+use crate::journal::Event;
 use crate::run::{self, Budget, Cast, Project, Solo, Terms, Wishes};
 use crate::text;
 use crate::verify::{self, Conflicted, Failure, Subject, fenced, listed};
@@ -62,13 +64,19 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
         return Answer::new(true, "no file has a conflict", nothing);
     };
     let (terms, cancel) = (terms(project, arguments)?, &context.cancel);
-    let resolution = run::solo(project, terms, Role::Resolve, cancel, &drop, |solo| {
+    let warnings = RefCell::new(String::new());
+    let tell = |event| match event {
+        Event::Denied { denial } => *warnings.borrow_mut() += &format!("\nwarning: {denial}"),
+        Event::Warning { text } => *warnings.borrow_mut() += &format!("\nwarning: {text}"),
+        _ => {}
+    };
+    let resolution = run::solo(project, terms, Role::Resolve, cancel, &tell, |solo| {
         stopped.resolve(solo, attempts)
     })?;
     let Stopped {
         operation, paths, ..
     } = &stopped;
-    let files = text::some_of(paths, 10);
+    let (files, warnings) = (text::some_of(paths, 10), warnings.take());
     match resolution {
         Ok(Resolution {
             tree,
@@ -77,7 +85,7 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
         }) => {
             stopped.apply(&project.repo, &tree)?;
             let text = format!(
-                "resolved and staged {files}\n{summary}\n{}\n\
+                "resolved and staged {files}\n{summary}\n{}{warnings}\n\
                  Read it with `git diff --cached`, then run `git {operation} --continue`.",
                 checks.join("\n")
             );
@@ -88,7 +96,7 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
         Err(Failure { reason, evidence }) => Answer::new(
             false,
             format!(
-                "{files} could not be resolved, and your files are as they were: {reason}\n\n{evidence}"
+                "{files} could not be resolved, and your files are as they were: {reason}{warnings}\n\n{evidence}"
             ),
             json!({"resolved": false, "files": paths, "reason": reason}),
         ),

@@ -1,6 +1,6 @@
 //! Where a skill was called: in the user's checkout, an agent's workspace or a check's.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -12,8 +12,9 @@ use crate::git::{Git, Oid, Repo};
 use crate::process::Cancel;
 use crate::project::{self, Config, Folder, Place, Recipe};
 use crate::run::{Project, Target};
+use crate::sandbox::Denial;
 use crate::scan;
-use crate::workspace::View;
+use crate::workspace::{View, Walls};
 
 pub struct Context {
     /// The top folder of the files that the skill is about.
@@ -25,6 +26,8 @@ pub struct Context {
     pub cancel: Cancel,
     setting: Setting,
     scratch: OnceCell<TempDir>,
+    /// Those that the skill has run something within.
+    walls: RefCell<Vec<Walls>>,
 }
 
 enum Setting {
@@ -79,6 +82,7 @@ impl Context {
             cancel,
             setting,
             scratch: OnceCell::new(),
+            walls: RefCell::default(),
         })
     }
 
@@ -100,6 +104,22 @@ impl Context {
             Setting::Checkout(project) => Some(project),
             _ => None,
         }
+    }
+
+    /// The project's sandbox, unless this process is confined already.
+    pub fn walls(&self) -> Result<Option<Walls>> {
+        let walls = self.project().map(Project::walls).transpose()?;
+        Ok(walls.inspect(|walls| self.watch(walls)))
+    }
+
+    /// Has [`Context::take_denials`] tell what `walls` refuse.
+    pub fn watch(&self, walls: &Walls) {
+        self.walls.borrow_mut().push(walls.clone());
+    }
+
+    pub fn take_denials(&self) -> Vec<Denial> {
+        let walls = self.walls.take();
+        walls.iter().flat_map(Walls::take_denials).collect()
     }
 
     /// Whether this process is itself an agent's or a check's, and so is confined already.

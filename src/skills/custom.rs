@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -34,10 +35,14 @@ pub enum Scope {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Manifest {
+    #[serde(alias = "Name")]
     name: Option<String>,
-    description: String,
-    arguments: Vec<Argument>,
+    #[serde(alias = "Description")]
+    description: Option<String>,
+    #[serde(alias = "Arguments")]
+    arguments: Option<Vec<Argument>>,
     /// Whether the project's dependencies must be installed first.
+    #[serde(alias = "Setup")]
     setup: bool,
 }
 
@@ -89,8 +94,8 @@ fn load(folder: &Path, origin: &'static str) -> Skill {
     let guide = guide.map_err(&mut note).ok();
     Skill {
         name: text::one_line(&name),
-        summary: text::headline(&manifest.description, 200),
-        arguments: manifest.arguments,
+        summary: text::headline(&manifest.description.unwrap_or_default(), 200),
+        arguments: manifest.arguments.unwrap_or_default(),
         origin,
         enabled: true,
         problems,
@@ -124,32 +129,30 @@ fn check_script(folder: &Path) -> Result<()> {
         file.is_file() && file.permissions().mode() & 0o111 != 0,
         "{SCRIPT} is not an executable file\nhelp: run `chmod +x` on it"
     );
+    let mut start = Vec::new();
+    let mut script = BufReader::new(File::open(folder.join(SCRIPT))?.take(1000));
+    script.read_until(b'\n', &mut start)?;
+    ensure!(
+        !start.ends_with(b"\r\n") && encoding_rs::Encoding::for_bom(&start).is_none(),
+        "{SCRIPT} has Windows line breaks or a byte order mark\n\
+         help: save it as UTF-8 with LF, for example with `dos2unix`"
+    );
     Ok(())
 }
 
 fn manifest(folder: &Path, name: &str) -> Result<Manifest> {
     let text = read(&folder.join(MANIFEST)).with_context(|| format!("cannot read {MANIFEST}"))?;
-    let (mut manifest, body) = match text.strip_prefix("---\n") {
-        Some(rest) => {
-            let unclosed = || format!("the front matter of {MANIFEST} has no closing ---");
-            let (head, body) = rest.split_once("\n---").with_context(unclosed)?;
-            // The blank line keeps the line numbers of errors true.
-            let manifest = serde_saphyr::from_str::<Manifest>(&format!("\n{head}"));
-            let unreadable = || format!("cannot read the front matter of {MANIFEST}");
-            (manifest.with_context(unreadable)?, body)
-        }
-        None => (Manifest::default(), text.as_str()),
-    };
-    if manifest.description.trim().is_empty() {
+    let (mut manifest, body) = front_matter(&text)?;
+    if (manifest.description.as_ref()).is_none_or(|it| it.trim().is_empty()) {
         let mut lines = body.lines().map(str::trim);
         let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
         let silent = || format!("{MANIFEST} does not say what it does\nhelp: add a `description`");
-        manifest.description = first.with_context(silent)?.into();
+        manifest.description = Some(first.with_context(silent)?.into());
     }
     if let Some(other) = manifest.name.as_ref().filter(|other| *other != name) {
         anyhow::bail!("{MANIFEST} calls it {other:?}\nhelp: use the folder's name");
     }
-    for Argument { name, .. } in &manifest.arguments {
+    for Argument { name, .. } in manifest.arguments.iter().flatten() {
         ensure!(
             is_name(name),
             "{name:?} cannot name an argument\nhelp: use letters, digits, - and _"
@@ -158,12 +161,40 @@ fn manifest(folder: &Path, name: &str) -> Result<Manifest> {
     Ok(manifest)
 }
 
+/// The manifest, and the text below it. Blank lines and a title may stand above it.
+fn front_matter(text: &str) -> Result<(Manifest, &str)> {
+    let pattern = r"(?ms)\A((?:#[^\n]*\n|[ \t]*\n)*---[ \t]*\n)(.*?)(^---[ \t]*$|\z)";
+    let Some(found) = Regex::new(pattern)?.captures(text) else {
+        return Ok((Manifest::default(), text));
+    };
+    let (whole, [above, head, end]) = found.extract();
+    // Under a title, a lone line of dashes is a rule.
+    if end.is_empty() && above.contains('#') {
+        return Ok((Manifest::default(), head));
+    }
+    ensure!(
+        !end.is_empty(),
+        "the front matter of {MANIFEST} has no closing ---"
+    );
+    // The blank lines keep the line numbers of errors true.
+    let yaml = "\n".repeat(above.lines().count()) + head;
+    let manifest = serde_saphyr::from_str::<Option<Manifest>>(&yaml).map_err(|error| {
+        anyhow!(
+            "cannot read the front matter of {MANIFEST}: {}\n\
+             help: indent with spaces, quote text that holds `: `, and give each argument as `- name: folder`",
+            error.without_snippet()
+        )
+    })?;
+    Ok((manifest.unwrap_or_default(), &text[whole.len()..]))
+}
+
 fn read(path: &Path) -> Result<String> {
     // Opening a pipe would wait for ever.
     ensure!(path.metadata()?.is_file(), "it is not a file");
     let mut bytes = Vec::new();
     (File::open(path)?.take(TEXT_LIMIT as u64)).read_to_end(&mut bytes)?;
-    Ok(text::plain(&encoding_rs::UTF_8.decode(&bytes).0))
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    Ok(text::plain(&text.replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 /// Writes a small skill that works, and returns its folder.

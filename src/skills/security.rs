@@ -24,6 +24,7 @@ fn run(context: &Context, arguments: &Arguments) -> Result<Answer> {
     let report = match context.project() {
         Some(project) => {
             let source = project.source()?;
+            context.watch(&source.walls);
             let slots = Slots::new(&source);
             scan::validate(scan.config, &slots)?;
             let runner = Some(&slots as _);

@@ -12,7 +12,6 @@ use super::{Answer, Arguments, BuiltIn, Context, Declared, Needs, Workbench};
 use crate::git::{Oid, Repo, text_fields};
 use crate::process::{Env, Job};
 use crate::project::Package;
-use crate::run::Project;
 use crate::sandbox::{Access, Kind};
 use crate::text;
 use crate::verify::Reach;
@@ -193,10 +192,7 @@ fn serve(
     command: &str,
     (health, wait): (&str, Duration),
 ) -> Result<Answer> {
-    let (cancel, walls) = (
-        &context.cancel,
-        context.project().map(Project::walls).transpose()?,
-    );
+    let (cancel, walls) = (&context.cancel, context.walls()?);
     let services = planned.iter().map(|_| Service::reserve(health, cancel));
     let mut services: Vec<_> = services.collect::<Result<_>>()?;
     let ports: Vec<_> = services.iter().map(Service::port).collect();

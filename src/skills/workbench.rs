@@ -62,6 +62,7 @@ impl Context {
             return work(&bench);
         };
         let source = project.source()?;
+        self.watch(&source.walls);
         let pool = Pool::new(&source, name, 1);
         let mut slot = pool.lease(&self.cancel)?;
         slot.switch(tree)?;

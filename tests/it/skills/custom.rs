@@ -66,6 +66,40 @@ fn a_script_is_confined_and_its_edits_reach_the_checkout() {
 }
 
 #[test]
+fn a_manifest_is_read_as_people_save_it_and_a_script_from_windows_is_refused() {
+    let world = with_skill("#!/bin/sh\n");
+    let fields = "Description: Counts\narguments:\n  - name: folder\n";
+    for (text, arguments) in [
+        (format!("--- \n{fields}--- \n"), 1),
+        (format!("\n# Mine\n\n---\n{fields}---"), 1),
+        (format!("---\n{fields}---\n").replace('\n', "\r"), 1),
+        ("---\n---\nCounts\n".into(), 0),
+        ("---\ndescription:\narguments:\n---\nCounts\n".into(), 0),
+        ("# Mine\n\n---\nCounts\n".into(), 0),
+    ] {
+        world.write(".ralph/skills/mine/SKILL.md", &text);
+        let listed = world.ralph(&["skill", "list", "mine"]).exits(0);
+        let listed = listed.says("\nCounts").stdout;
+        assert_eq!(listed.matches("  folder").count(), arguments, "{text:?}");
+    }
+    for script in ["#!/bin/sh\r\n", "\u{feff}#!/bin/sh\n"] {
+        world.write(".ralph/skills/mine/bin/run.sh", script);
+        let checked = world.ralph(&["skill", "validate"]);
+        checked.exits(1).says("dos2unix");
+    }
+}
+
+#[test]
+fn what_the_sandbox_refuses_a_skill_is_shown_and_audited() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let world = with_skill(&format!("#!/bin/bash\necho > /dev/tcp/127.0.0.1/{port}\n"));
+    let denial = format!("the sandbox refused a connection to port {port}");
+    world.ralph(&["skill", "run", "mine"]).says(&denial);
+    assert!(world.read(".ralph/audit.log").contains(&denial));
+}
+
+#[test]
 fn validate_names_each_fault_and_the_config_turns_skills_off() {
     let world = with_skill("#!/bin/sh\n");
     for skills in [json!({"disabled": ["mine"]}), json!({"enabled": ["minee"]})] {
