@@ -203,10 +203,8 @@ def write_version_files(tool):
     ]
     for name in filter(None, names):
         file = HERE / name
-        if file.suffix == ".py" and file.parent.is_dir() and not file.exists():
-            module = read(CHECKOUT / options.folder / name) or NO_VERSION
-            # Checks run outside a repository, where linters do not heed `.gitignore`.
-            file.write_text(f"# ruff: noqa\n# flake8: noqa\n{module}", "utf-8")
+        if file.suffix == ".py" and file.parent.is_dir():
+            file.write_text(read(CHECKOUT / options.folder / name) or NO_VERSION, "utf-8")
 
 
 def at(table, *keys):

@@ -161,12 +161,13 @@ impl Analysis {
         let problems = ran.reading.problems.iter();
         let problems: Vec<_> = problems.map(|it| scan::mask(&it.text)).collect();
         let why = text::one_line(&text::some_of(&problems, 3));
-        self.warnings.push(format!(
-            "the {} check has to pass before other work can land: {why}\n\
-             help: if it passes in your checkout, it may need a file that git ignores; \
-             list that under `workspace.copy` in .ralph/config.json",
-            gate.name
-        ));
+        let name = &gate.name;
+        let mut warning = format!("the {name} check has to pass before other work can land: {why}");
+        if ran.reading.problems.iter().any(|it| !it.is_stop) {
+            warning += "\nhelp: if it passes in your checkout, it may need a file that git ignores; \
+                        list that under `workspace.copy` in .ralph/config.json";
+        }
+        self.warnings.push(warning);
         let failed = ran.reading.tests.iter();
         let failed = failed.filter(|test| test.outcome == Outcome::Failed);
         let focus: Vec<_> = failed.map(|test| test.id.clone()).collect();

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::baseline::Regression;
 use super::excerpt::excerpt;
-use super::readers::{self, Output, Reading};
+use super::readers::{self, Output, Problem, Reading};
 use super::receipt::{Failure, Grade, Receipt, fenced, listed};
 use crate::process::{Cancel, Cancelled, Ending, Job};
 use crate::project::{Gate, GateKind, toolchain};
@@ -140,18 +140,10 @@ impl Probe {
         }
         let output = ran.excerpt(&texts, EXCERPT_LIMIT);
         let cause = match texts.is_empty() {
-            true => {
-                let last = (output.lines().rfind(|line| may_tell_the_cause(line)))
-                    .or(output.lines().rfind(|line| !line.trim().is_empty()));
-                let last = ran
-                    .reading
-                    .problems
-                    .first()
-                    .and_then(|it| it.text.strip_prefix("the command crashed: "))
-                    .or(last);
-                let last = last.map_or(String::new(), |line| format!(": {line}"));
-                format!("it {}{last}", ran.ending)
-            }
+            true => match cause_of(reading, &output) {
+                Some(cause) => format!("it {}: {cause}", ran.ending),
+                None => format!("it {}", ran.ending),
+            },
             false => text::some_of(&texts, 2),
         };
         let mut evidence = format!(
@@ -214,6 +206,17 @@ pub(super) fn missing_toolchain(output: &str) -> Option<(&str, &'static str)> {
         let program = line.rsplit(' ').next()?;
         Some((program, toolchain(program)?.1))
     })
+}
+
+/// What a reader found wrong with the run, or else the last line of `output` that tells anything.
+fn cause_of<'a>(reading: &'a Reading, output: &'a str) -> Option<&'a str> {
+    let mut problems = reading.problems.iter();
+    let crash = |problem: &'a Problem| problem.text.strip_prefix("the command crashed: ");
+    let is_named = |problem: &&Problem| !problem.tool.is_empty() || problem.is_stop;
+    (problems.clone().next().and_then(crash))
+        .or_else(|| problems.find(is_named).map(|problem| &*problem.text))
+        .or_else(|| output.lines().rfind(|line| may_tell_the_cause(line)))
+        .or_else(|| output.lines().rfind(|line| !line.trim().is_empty()))
 }
 
 /// Whether a line could be the cause of a failure, unlike a stack frame or a wrapper's sign-off.

@@ -60,9 +60,14 @@ impl Stack {
     }
 
     fn gate(&mut self, kind: GateKind, command: impl Into<String>) {
+        self.gate_named(self.name, kind, command);
+    }
+
+    /// `name` tells it from the stack's other gates of its kind.
+    fn gate_named(&mut self, name: &str, kind: GateKind, command: impl Into<String>) {
         self.gates.push(Gate {
             kind,
-            name: self.name.into(),
+            name: name.into(),
             command: command.into(),
             dir: self.dir.clone(),
             origin: self.origin.clone(),

@@ -1,5 +1,7 @@
 //! Jest: a header per file, the tree of tests when verbose, and a `●` block per failure.
 
+use std::collections::HashMap;
+
 use super::text::{count_of, indent, is_script, without_duration};
 use super::{Counts, Outcome, Reader, Sink, TestResult};
 
@@ -19,7 +21,8 @@ pub struct Jest {
 #[derive(Default)]
 struct File {
     path: String,
-    first_test: usize,
+    /// The position of each failed test of the tree, by id.
+    failed: HashMap<String, usize>,
     in_tree: bool,
     has_tree: bool,
     groups: Vec<String>,
@@ -47,7 +50,6 @@ impl Reader for Jest {
         } else if let Some(path) = header(line, sink).filter(|_| !self.in_recap) {
             self.file = Some(File {
                 path: path.to_owned(),
-                first_test: self.tests.len(),
                 in_tree: true,
                 ..File::default()
             });
@@ -75,7 +77,13 @@ impl Jest {
                 _ => file.failure(title, &mut self.tests, sink),
             }
         } else if file.in_tree && sink.has_room(line) {
-            self.tests.extend(file.tree_line(line, sink));
+            let test = file.tree_line(line, sink);
+            if let Some(test) = test.as_ref().filter(|it| it.outcome == Outcome::Failed) {
+                file.failed
+                    .entry(test.id.clone())
+                    .or_insert(self.tests.len());
+            }
+            self.tests.extend(test);
         } else if let Some(position) = file.awaiting_message.take() {
             self.tests[position].message = sink.message(line);
         } else {
@@ -132,10 +140,8 @@ impl File {
     fn failure(&mut self, title: &str, tests: &mut Vec<TestResult>, sink: &Sink) {
         let path: Vec<_> = title.split(" › ").collect();
         let failure = sink.test_in(&self.path, &path, " > ", Outcome::Failed);
-        let is_same = |test: &TestResult| test.outcome == Outcome::Failed && test.id == failure.id;
         self.awaiting_message = if self.has_tree {
-            let position = tests[self.first_test..].iter().position(is_same);
-            position.map(|position| self.first_test + position)
+            self.failed.get(&failure.id).copied()
         } else {
             tests.push(failure);
             Some(tests.len() - 1)

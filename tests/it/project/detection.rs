@@ -73,6 +73,26 @@ fn a_test_script_runs_without_the_steps_that_are_other_gates() {
 }
 
 #[test]
+fn a_chain_of_lint_scripts_is_a_gate_each_unless_their_order_may_matter() {
+    let apart = [
+        "lint (lint:js): npm run lint:js",
+        "lint (lint:css): npm run lint:css",
+    ];
+    for (lint, expected) in [
+        ("npm run lint:js && npm run lint:css", &apart[..]),
+        (
+            "npm run codegen && npm run lint:js",
+            &["lint: npm run lint"],
+        ),
+    ] {
+        let scripts = serde_json::json!({"scripts": {
+            "lint": lint, "lint:js": "eslint .", "lint:css": "stylelint .", "codegen": "node gen.js",
+        }});
+        detects(&[("package.json", &scripts.to_string())], expected);
+    }
+}
+
+#[test]
 fn a_script_that_cannot_check_is_no_gate() {
     for scripts in [
         r#""test": "echo \"Error: no test specified\" && exit 1""#,

@@ -320,14 +320,10 @@ fn a_version_module_that_git_ignores_is_supplied() {
             sample.recipe().setup[0].command
         );
         sample.run("", &command).expect(true, &["at 0.0.0"]);
-        fs::remove_file(sample.workspace.join("calc/_version.py")).unwrap();
         write(
             &sample.place.checkout,
             &[("calc/_version.py", "__version__ = '4.2'")],
         );
         sample.run("", &command).expect(true, &["at 4.2"]);
-        sample
-            .run("", "ruff check --no-cache --select D calc/_version.py")
-            .expect(true, &[]);
     }
 }

@@ -16,6 +16,16 @@ fn a_failure_is_summed_up_by_its_cause_and_not_by_npms_last_words() {
 }
 
 #[test]
+fn a_failure_is_summed_up_by_what_a_reader_found() {
+    let world = World::with_tasks(stories(&["A"]), "pytest");
+    world.write("test_a.py", "import absent\n");
+    world.commit("Add a test");
+    world
+        .run("true", &["1", "--max-retries", "0"])
+        .says("it exited with 1: the tests in test_a.py could not be run");
+}
+
+#[test]
 fn a_gate_is_chosen_and_skipped_by_its_name_or_its_family() {
     let world = World::new();
     let gates =

@@ -38,6 +38,17 @@ pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
     let mut other_gates = Vec::new();
     for (kind, names) in SCRIPTS {
         let script = names.split(' ').find(|name| package.is_check(name));
+        other_gates.extend(script.filter(|_| kind != GateKind::Test));
+        if let Some(parts) = script
+            .filter(|_| kind == GateKind::Lint)
+            .and_then(|it| package.linters_of(it))
+        {
+            for part in &parts {
+                stack.gate_named(part, kind, package.run(part, manager));
+            }
+            other_gates.extend(parts);
+            continue;
+        }
         let command = (script.filter(|_| kind == GateKind::Test))
             .and_then(|name| package.without(name, &other_gates, manager))
             .or_else(|| script.map(|name| package.run(name, manager)))
@@ -50,7 +61,6 @@ pub(super) fn detect(dir: &Dir, _: &Place) -> Option<Stack> {
         if let Some(command) = command {
             stack.gate(kind, command);
         }
-        other_gates.extend(script);
     }
     if let Some(command) = site::command(&package, manager) {
         stack.serve(command);
@@ -128,6 +138,17 @@ impl<'a> Package<'a> {
 
     fn run(&self, name: &str, manager: Manager) -> String {
         manager.run(name, reporting_flags(self.script(name).unwrap_or_default()))
+    }
+
+    /// The scripts of one such as `npm run lint:js && npm run lint:css`, which can be gates apart.
+    fn linters_of(&self, name: &str) -> Option<Vec<&str>> {
+        let has_hook = |when| self.script(&format!("{when}{name}")).is_some();
+        let is_linter = |part: &&str| part.starts_with("lint") && self.is_check(part);
+        let parts = self.script(name)?.split("&&");
+        let parts: Option<Vec<_>> = parts
+            .map(|it| called_script(it).filter(is_linter))
+            .collect();
+        parts.filter(|parts| parts.len() > 1 && !has_hook("pre") && !has_hook("post"))
     }
 
     /// The one step that is left of a script such as `npm run lint && mocha`, hooks included, once
