@@ -23,10 +23,12 @@ const OVERRIDES: &[&str] = &[
     "core.trustctime=true",
     "core.checkStat=default",
     "core.safecrlf=false",
-    "core.fsyncMethod=batch",
     "index.sparse=false",
     "index.skipHash=true",
 ];
+
+/// From this many new files on, one flush of the disk for all is quicker than one for each.
+const FILES_WORTH_A_BATCH: usize = 8;
 
 pub struct View {
     pub git_dir: PathBuf,
@@ -46,7 +48,11 @@ impl View {
     }
 
     fn git(&self, arguments: &[&str]) -> Git {
-        Git::with_settings(&self.root, OVERRIDES, arguments)
+        self.git_with(&[], arguments)
+    }
+
+    fn git_with(&self, settings: &[&str], arguments: &[&str]) -> Git {
+        Git::with_settings(&self.root, &[OVERRIDES, settings].concat(), arguments)
             .env("GIT_DIR", &self.git_dir)
             .env("GIT_INDEX_FILE", &self.index)
             .env("GIT_WORK_TREE", &self.root)
@@ -135,18 +141,29 @@ impl View {
         if has_nested_repository {
             return self.snapshot(kept);
         }
+        let flush = match changed.len() {
+            ..FILES_WORTH_A_BATCH => ["core.fsyncMethod=fsync"],
+            _ => ["core.fsyncMethod=batch"],
+        };
         // Removals go first, so that a file can take the place of a folder and the reverse.
         let (gone, present): (Vec<_>, Vec<_>) = changed
             .into_iter()
             .partition(|(is_new, name)| !is_new && self.is_gone(name));
         for (paths, flag) in [(gone, "--force-remove"), (present, "--add")] {
             if !paths.is_empty() {
-                self.git(&["update-index", flag, "--replace", "-z", "--stdin"])
-                    .input(terminated(paths.iter().map(|(_, name)| name)))
-                    .bytes()?;
+                self.git_with(
+                    &flush,
+                    &["update-index", flag, "--replace", "-z", "--stdin"],
+                )
+                .input(terminated(paths.iter().map(|(_, name)| name)))
+                .bytes()?;
             }
         }
-        Ok(Oid::new(&self.git(&["write-tree", "--missing-ok"]).text()?))
+        Ok(Oid::new(
+            &self
+                .git_with(&flush, &["write-tree", "--missing-ok"])
+                .text()?,
+        ))
     }
 
     /// Whether a tracked file is missing, has become a folder, or now lies behind a symlink.
