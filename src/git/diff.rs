@@ -83,8 +83,8 @@ impl Repo {
         })
     }
 
-    /// Before git 2.40, a merge takes only commits and finds their base itself.
-    fn scratch_commit(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
+    /// A commit of `tree` for what takes no bare tree, as a merge does before git 2.40.
+    pub fn scratch_commit(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
         let parent = parent.map_or(String::new(), |parent| format!("parent {parent}\n"));
         let who = "Ralph <ralph@localhost> 1000000000 +0000";
         let commit = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\nScratch\n");

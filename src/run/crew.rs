@@ -128,6 +128,9 @@ impl<'a> Crew<'a> {
             let outcome = outcome?;
             slot.walls().read_complaints(&outcome.message);
             *usage += outcome.usage;
+            for text in outcome.warnings(role) {
+                tell(Event::Warning { text });
+            }
             if outcome.ending == Ending::Cancelled {
                 return Err(Cancelled.into());
             }

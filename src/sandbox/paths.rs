@@ -1,5 +1,6 @@
 //! Sets of paths, as back ends that can only grant need them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,11 @@ pub fn carve(root: &Path, holes: &[PathBuf]) -> Vec<PathBuf> {
         return vec![root.into()];
     }
     let Ok(entries) = fs::read_dir(root) else {
-        return Vec::new();
+        // Of a folder that can be entered and not listed, as /home may be, only these are known.
+        let next = |hole: &PathBuf| Some(root.join(hole.strip_prefix(root).ok()?.iter().next()?));
+        let known: BTreeSet<_> = holes.iter().filter_map(next).collect();
+        let known = known.into_iter().filter(|path| !holes.contains(path));
+        return known.flat_map(|path| carve(&path, &holes)).collect();
     };
     // A link is judged by where it leads.
     (entries.flatten())

@@ -6,6 +6,7 @@ use std::fs::File;
 
 use std::io::{self, ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -73,6 +74,11 @@ pub fn warden_main() -> Option<ExitCode> {
 
 fn run() -> Result<u8> {
     let (mut orders, stdin): (Orders, _) = lifeline::receive(&lifeline::inherited()?)?;
+    if let Some(file) = stdin.as_ref().filter(|_| cfg!(target_os = "linux")) {
+        // A job may open it again, as /dev/stdin.
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        orders.files.readable.push(path.into());
+    }
     // The job gets these signals too, and may need the network while it winds up.
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, Arc::default())?;

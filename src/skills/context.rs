@@ -1,20 +1,19 @@
 //! Where a skill was called: in the user's checkout, an agent's workspace or a check's.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context as _, Result};
 use tempfile::TempDir;
 
-use crate::git::{Git, Oid, Repo};
+use crate::git::{Oid, Repo};
 use crate::process::Cancel;
 use crate::project::{self, Config, Folder, Place, Recipe};
 use crate::run::{Project, Target};
 use crate::sandbox::Denial;
 use crate::scan;
-use crate::workspace::{View, Walls};
+use crate::workspace::Walls;
 
 pub struct Context {
     /// The top folder of the files that the skill is about.
@@ -34,10 +33,8 @@ enum Setting {
     Checkout(Box<Project>),
     /// A folder outside any repository.
     Loose,
-    /// An agent's workspace, which has a repository of its own.
-    Agent(Repo),
-    /// A check's workspace. A repository is made for it, elsewhere, when one is needed.
-    Check(OnceCell<Repo>),
+    /// An agent's or a check's, with its own repository.
+    Workspace(Box<OnceCell<Repo>>),
 }
 
 impl Context {
@@ -56,10 +53,7 @@ impl Context {
                 Some(config) => config,
                 None => Config::load(&checkout)?.unwrap_or_default(),
             };
-            let setting = match root.join(".git/objects/info/alternates").exists() {
-                true => Setting::Agent(target.required_repo()?),
-                false => Setting::Check(OnceCell::new()),
-            };
+            let setting = Setting::Workspace(Box::default());
             let package = package.to_string_lossy().into();
             (root, Place { checkout, package }, config, setting)
         } else if let Some(repo) = target.repo()? {
@@ -124,7 +118,7 @@ impl Context {
 
     /// Whether this process is itself an agent's or a check's, and so is confined already.
     pub fn is_in_workspace(&self) -> bool {
-        matches!(self.setting, Setting::Agent(_) | Setting::Check(_))
+        matches!(self.setting, Setting::Workspace(_))
     }
 
     /// The checks and set-up commands of the files as they are now.
@@ -141,13 +135,13 @@ impl Context {
         Ok(once(&self.scratch, make)?.path())
     }
 
-    /// A repository that holds [`Context::tree`] and [`Context::base`]. In a check's workspace it
-    /// has only objects: no commits, branches or checkout.
+    /// A repository that holds [`Context::tree`] and [`Context::base`].
     pub fn repo(&self) -> Result<&Repo> {
         match &self.setting {
             Setting::Checkout(project) => Ok(&project.repo),
-            Setting::Agent(repo) => Ok(repo),
-            Setting::Check(repo) => once(repo, || self.borrow_objects()),
+            Setting::Workspace(repo) => once(repo, || {
+                Repo::find(&self.root)?.context("the workspace has no repository")
+            }),
             Setting::Loose => anyhow::bail!(
                 "{} is not in a git repository\nhelp: run `git init` there",
                 self.root.display()
@@ -157,50 +151,20 @@ impl Context {
 
     /// The files as they are now, without what git ignores.
     pub fn tree(&self) -> Result<Oid> {
-        let repo = self.repo()?;
-        if !matches!(self.setting, Setting::Check(_)) {
-            return scan::working_tree(repo);
-        }
-        let start = base_tree().map_or_else(|| repo.empty_tree(), Ok)?;
-        repo.git(&["read-tree", start.as_str()]).bytes()?;
-        let view = View::new(
-            repo.git_dir.clone(),
-            repo.git_dir.join("index"),
-            self.root.clone(),
-        );
-        view.snapshot(&BTreeSet::new())
+        scan::working_tree(self.repo()?)
     }
 
     /// The tree that the change builds on: where `HEAD` left `named` or the default branch, or in
     /// a workspace, the tree that the task's work is on top of.
     pub fn base(&self, named: Option<&str>) -> Result<Oid> {
-        if matches!(self.setting, Setting::Check(_)) {
-            // A run's first tree builds on nothing, and nothing in it is new.
-            return base_tree().map_or_else(|| self.tree(), Ok);
+        // A check's own repository has the change as its only commit.
+        if let (true, Ok(tree)) = (self.is_in_workspace(), env::var("RALPH_BASE_TREE")) {
+            return Ok(Oid::new(&tree));
         }
         let repo = self.repo()?;
         let base = scan::comparison_base(repo, named)?;
         repo.tree_of(base.as_ref())
     }
-
-    fn borrow_objects(&self) -> Result<Repo> {
-        let format = match base_tree().is_some_and(|tree| tree.as_str().len() == 64) {
-            true => "--object-format=sha256",
-            false => "--object-format=sha1",
-        };
-        let dir = self.scratch()?.join("repository");
-        fs::create_dir(&dir)?;
-        Git::new(&dir, &["init", "--quiet", "--template=", format]).bytes()?;
-        if let Some(objects) = base_tree().and(env::var_os("RALPH_OBJECTS")) {
-            let alternates = dir.join(".git/objects/info/alternates");
-            fs::write(alternates, objects.as_encoded_bytes())?;
-        }
-        Repo::find(&dir)?.context("the scratch repository has vanished")
-    }
-}
-
-fn base_tree() -> Option<Oid> {
-    Some(Oid::new(&env::var("RALPH_BASE_TREE").ok()?))
 }
 
 /// The workspace that holds `dir`, and the checkout that it is a copy of.

@@ -174,6 +174,8 @@ impl<'a> Verifier<'a> {
         let mut slot = self.pool.lease(cancel)?;
         slot.switch(tree)?;
         residue::set_up_clean(&mut slot, self.source, tree, &recipe.setup, cancel)?;
+        // Tools ask git for the list of files, or heed .gitignore only in a repository.
+        slot.give_repository(&self.repo().scratch_commit(tree, None)?)?;
         // Without this, a check could meet the build output of the slot's previous tree.
         let builds = recipe
             .gates
@@ -197,16 +199,10 @@ impl<'a> Verifier<'a> {
         let base = slot
             .tree()
             .and_then(|tree| self.memo(tree).base.get().cloned());
-        job.env.extend([
-            (
-                "RALPH_BASE_TREE".into(),
-                base.map(|base| base.as_str().into()),
-            ),
-            (
-                "RALPH_OBJECTS".into(),
-                Some(self.repo().common_dir.join("objects").into()),
-            ),
-        ]);
+        job.env.push((
+            "RALPH_BASE_TREE".into(),
+            base.map(|base| base.as_str().into()),
+        ));
         let ran = probe.run(job, slot.root(), &scratch, cancel)?;
         if !ran.ending.is_success() {
             let said = format!("{}\n{}", probe.command, ran.excerpt(&[], 4000));

@@ -304,3 +304,12 @@ fn strays_are_found_in_folders_that_had_long_been_unchanged() {
     world.run(WRITES_ITS_FILE, &[]).exits(0);
     assert_eq!(world.landed(&world.branch()), ids);
 }
+
+#[test]
+fn checks_have_a_clean_repository_of_their_own() {
+    let check = "test -z \"$(git status --porcelain)\" && git ls-files | grep -q src/lib.txt && \
+                 test -z \"$(git config left.over)\" && git config left.over yes";
+    let world = project(&["A", "B"], checked_by(check), &[]);
+    world.run(WRITES_ITS_FILE, &[]).exits(0);
+    assert!(!world.read(".git/config").contains("left"));
+}

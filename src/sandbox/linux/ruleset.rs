@@ -8,7 +8,7 @@ use landlock::{
     Scope, path_beneath_rules,
 };
 
-use crate::sandbox::paths::carve;
+use crate::sandbox::paths::{carve, is_within};
 use crate::sandbox::policy::Files;
 
 /// The rest of `/dev` is hidden: root could read a disk there.
@@ -57,4 +57,37 @@ pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
         .add_rules(path_beneath_rules(writable, all))?
         .restrict_self()?;
     Ok(is_scoped)
+}
+
+/// For bubblewrap, whose mount over a secret goes when the user replaces the file by a rename, as
+/// git and many editors do. This grants only the files that stand beside it now.
+pub fn deny_replacements(files: &Files) -> Result<()> {
+    let rights = AccessFs::ReadFile | AccessFs::Refer;
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    // Jobs add to the first two, and the system replaces files in the third that jobs need.
+    let open = ["/dev", "/tmp", "/etc"].map(PathBuf::from);
+    let mut holes = files.hidden.clone();
+    holes.retain(|path| {
+        !path.is_dir()
+            && !is_within(path, &open)
+            && !is_within(path, &files.writable)
+            && path
+                .ancestors()
+                .skip(1)
+                .all(|folder| folder.read_dir().is_ok())
+    });
+    let (Ok(ruleset), false) = (ruleset.handle_access(rights), holes.is_empty()) else {
+        return Ok(());
+    };
+    let roots = files
+        .readable
+        .iter()
+        .chain(&files.writable)
+        .map(PathBuf::as_path);
+    let granted = (roots.chain([Path::new("/")])).flat_map(|root| carve(root, &holes));
+    ruleset
+        .create()?
+        .add_rules(path_beneath_rules(granted, rights))?
+        .restrict_self()?;
+    Ok(())
 }

@@ -1,8 +1,8 @@
-//! Sandboxes that are built ahead of their job are as tight and as new as any other.
+//! Sandboxes that are built ahead of their job are as tight and as new as any other, and stay so.
 
 use std::fs;
 
-use ralph::process::{descendants, set_guard_program};
+use ralph::process::{Cancel, Flow, descendants, set_guard_program};
 use ralph::sandbox::Kind;
 
 use super::rig::{Rig, succeed};
@@ -87,5 +87,37 @@ fn wait_for_a_warden() -> rustix::process::Pid {
             return wardens[0];
         }
         std::thread::yield_now();
+    }
+}
+
+#[test]
+fn a_secret_that_is_replaced_while_a_job_runs_stays_hidden() {
+    for backend in ["bubblewrap", "landlock"] {
+        let mut rig = rig(backend);
+        // A job has a /tmp of its own, so the secret lies elsewhere, as a home does.
+        let folder = tempfile::TempDir::new_in("/var/tmp").unwrap();
+        let [secret, next, input] = ["netrc", "next", "input"].map(|name| folder.path().join(name));
+        for (path, text) in [(&secret, "secret"), (&input, "beside\n")] {
+            fs::write(path, text).unwrap();
+        }
+        rig.set("NETRC", secret.to_str().unwrap());
+        rig.write("project/.git/brief", "brief\n");
+        let script = r#"echo ready; until [ -e go ]; do sleep 0.01; done
+            cat "$NETRC" 2>/dev/null; cat "${NETRC%/*}/input" /dev/stdin
+            mkdir a b; touch a/file; ln a/file b/file"#;
+        let mut job = rig.job(rig.access(Kind::Check), script);
+        job.stdin = Some(rig.path("project/.git/brief"));
+        let mut lines = Vec::new();
+        let ending = job.watch(&Cancel::default(), &mut |_, line| {
+            if line == "ready" {
+                fs::write(&next, "secret").unwrap();
+                fs::rename(&next, &secret).unwrap();
+                fs::write(rig.workspace.join("go"), "").unwrap();
+            }
+            lines.push(line.to_owned());
+            Flow::Continue
+        });
+        assert_eq!(lines, ["ready", "beside", "brief"], "{backend}");
+        assert!(ending.unwrap().is_success());
     }
 }
