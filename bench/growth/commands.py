@@ -126,7 +126,7 @@ def stepping_in(project: Project) -> Iterator[Timing]:
         yield project.time(
             "`run --detach`",
             [*RUN, "--task", fourth.id, "--detach"],
-            lambda _: project.status()["is_running"],
+            lambda _: project.is_at_work(fourth),
         )
         yield fixed("`stop`", ["stop"], lambda it: "will stop" in it)
     finally:

@@ -1,6 +1,7 @@
 """Every tool of `ralph mcp`, called on one server as a client would."""
 
 import json
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -63,10 +64,12 @@ class Client:
 
 
 def time_all(project: Project) -> Iterator[Timing]:
+    # The scripted agent is `claude` in this temporary folder, which the sandbox would hide.
+    stand_ins = project.world.env["PATH"].split(os.pathsep)[0]
     with subprocess.Popen(
         [project.ralph, "mcp"],
         cwd=project.repo,
-        env=project.world.env,
+        env=project.world.env | {"RALPH_WRITABLE": stand_ins},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -120,9 +123,8 @@ def acting(project: Project, client: Client) -> Iterator[Timing]:
     )
     project.set_orders([slow], "sleep", 60)
     try:
-        # The `claude` on this PATH is the scripted agent.
         start: dict[str, object] = {"engine": "claude", "task": slow.id}
-        yield client.time("start_run", start, lambda _: project.status()["is_running"])
+        yield client.time("start_run", start, lambda _: project.is_at_work(slow))
         yield client.time("stop_run", {}, lambda it: "will stop" in it, is_fixed=True)
     finally:
         project.end_run()

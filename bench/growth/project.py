@@ -110,6 +110,13 @@ class Project:
         words = [*RUN[:-1], STRICT_REVIEWER, "--task", task.id, "--max-retries", "0"]
         self.call(*words, exits=1)
 
+    def is_at_work(self, task: Task) -> bool:
+        """Waits until a detached run has an agent on `task`, and the agent has stayed a while."""
+        while self.status()["is_running"] and self.task(task.id)["status"] != "running":
+            time.sleep(0.05)
+        time.sleep(1)
+        return bool(self.task(task.id)["status"] == "running")
+
     def end_run(self) -> None:
         """Leaves no detached run behind."""
         if self.status()["is_running"]:
