@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use ralph::backlog::{Backlog, Concern, advise};
+use ralph::backlog::{Backlog, Concern, Mark, advise};
 
-use super::{ids, parse, refusal};
+use super::{ids, marks, parse, refusal};
 
 #[test]
 fn a_syntax_error_says_what_to_type() {
@@ -144,5 +144,35 @@ fn a_folder_is_no_task_file() {
     assert!(
         error.contains("it is a folder\nhelp: name one file in it"),
         "{error}"
+    );
+}
+
+#[test]
+fn any_space_may_follow_the_hashes_of_a_heading() {
+    for lead in [
+        "##\u{3000}",
+        "##\u{202f}",
+        "##\u{a0}",
+        "#\u{85}",
+        "####### ",
+    ] {
+        let before = parse("P.md", &format!("## US-1: A\n\n{lead}US-2: B\n---\n"));
+        let after = Backlog::parse(&before.path, before.ticked([1])).unwrap();
+        assert_eq!(ids(&after), ["US-1", "US-2"], "{lead:?}");
+        assert_eq!(marks(&after), [Mark::Open, Mark::Done], "{lead:?}");
+    }
+    assert_eq!(
+        ids(&parse("P.md", "###\u{3000}US-1: A\n- [ ] x\n")),
+        ["US-1"]
+    );
+}
+
+#[test]
+fn mixed_line_breaks_are_all_line_breaks() {
+    let read = |text: &str| parse("P.md", text).tasks;
+    let text = "## US-1: A\n\nUS-2: \rB\n---\r\r## US-3: C\r\n";
+    assert_eq!(
+        read(text),
+        read(&text.replace("\r\n", "\n").replace('\r', "\n"))
     );
 }

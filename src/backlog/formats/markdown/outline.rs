@@ -77,7 +77,9 @@ impl Line<'_> {
     /// A heading whose level is given by the next line.
     pub fn is_underlined(&self) -> bool {
         let after_hashes = self.text.trim_start_matches('#');
-        self.level().is_some() && after_hashes.starts_with(|c: char| !c.is_whitespace())
+        let has_too_many = self.text.len() - after_hashes.len() > 6;
+        self.level().is_some()
+            && (has_too_many || after_hashes.starts_with(|c: char| !c.is_whitespace()))
     }
 
     /// A thematic break, or the line under a heading.
@@ -219,22 +221,32 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
-    // The parser wants plain line feeds and spaces. The copy keeps every offset.
-    let mut text = Cow::Borrowed(&*source.text);
-    if !text.contains('\n') || text.contains("#\u{a0}") {
-        let line_break = if text.contains('\n') { "\r" } else { "\n" };
-        text = text
-            .replace('\r', line_break)
-            .replace("#\u{a0}", "#  ")
-            .into();
-    }
-    for unseen in UNSEEN.map(|c| format!("\n{c}")) {
-        if text.contains(&unseen) {
-            text = text.replace(&unseen, "\n   ").into();
+/// The parser wants plain line feeds and spaces. The copy keeps every offset.
+fn for_the_parser(text: &str) -> Cow<'_, str> {
+    let mut copy = Cow::Borrowed(text);
+    for at in memchr::memchr3_iter(b'#', b'\n', b'\r', text.as_bytes()) {
+        if text[at..].starts_with('\r') && !text[at..].starts_with("\r\n") {
+            copy.to_mut().replace_range(at..=at, "\n");
+        }
+        let is_odd = |c: &char| match text.as_bytes()[at] {
+            b'#' => c.is_whitespace() && !" \t\r\n".contains(*c),
+            _ => UNSEEN.contains(c),
+        };
+        if let Some(length) = text[at + 1..]
+            .chars()
+            .next()
+            .filter(is_odd)
+            .map(char::len_utf8)
+        {
+            copy.to_mut()
+                .replace_range(at + 1..=at + length, &"   "[..length]);
         }
     }
-    let text = &*text;
+    copy
+}
+
+fn regions<'a>(source: &Source) -> Result<(Vec<Region>, Vec<Fence<'a>>)> {
+    let text = &*for_the_parser(&source.text);
     let (mut regions, mut fences) = (Vec::<Region>::new(), Vec::<Fence>::new());
     let (mut depth, mut in_fence, mut uses_hashes) = (0, false, false);
     for (event, span) in Parser::new(text).into_offset_iter() {
