@@ -77,6 +77,7 @@ const SHAPES: &[Shape] = &[
             "\nUS-@: T\n---\n«|- [x] Done\n»\nProse\n\n## Other\n",
             "### US-@: T\n«|- [x] Done\n\n»Prose\n---\n",
             "### US-@: T\n«|- [x] Done\n\n»Notes\n=====\n",
+            "### US-@: T\n«|  - [x] Done\n\n»  Notes\n=====\n",
             "\n#US-@: T\n---\n«|- [x] Done\n»\n",
             "### US-@: T\n«|- [x] Done\n»\n    # A comment in code\n",
             "### [« |x»] US-@: T\n- [ ] Part\n",

@@ -98,7 +98,15 @@ fn add_box(outline: &Outline, heading: &Line, next: Option<&Line>, letter: &str)
     } else {
         ""
     };
-    Edit::insert(end, format!("{line_break}- [{letter}] {ADDED_BOX}{gap}"))
+    // So would text that is indented further than the bullet.
+    let indent = next
+        .map(|line| line.indent)
+        .filter(|indent| (2..4).contains(indent));
+    let indent = " ".repeat(indent.unwrap_or(0));
+    Edit::insert(
+        end,
+        format!("{line_break}{indent}- [{letter}] {ADDED_BOX}{gap}"),
+    )
 }
 
 fn stories<'a>(lines: &[Line<'a>]) -> Vec<Story<'a>> {
