@@ -139,10 +139,8 @@ impl Unittest {
             .map_or("", |(_, rest)| rest.trim_end_matches(')'));
         let count = |key: &str| {
             let value = |part: &str| {
-                part.strip_prefix(key)?
-                    .strip_prefix('=')?
-                    .parse::<usize>()
-                    .ok()
+                let (count, _) = leading_number(part.strip_prefix(key)?.strip_prefix('=')?)?;
+                Some(count as usize)
             };
             details.split(", ").find_map(value).unwrap_or(0)
         };

@@ -92,3 +92,10 @@ fn shuffled_and_torn_output_never_passes_for_a_green_base() {
         assert!(project.excerpt(&comparison, 500).len() <= 500);
     }
 }
+
+#[test]
+fn an_absurd_count_does_not_overflow() {
+    let summary = "Ran 3 tests in 1s\\n\\nFAILED (failures=1, skipped=18446744073709551615)\\n";
+    let run = Project::new(true, &[]).run(&format!("printf '{summary}'; exit 1"));
+    assert_eq!(run.reading.counts().failed, 1, "{}", run.log);
+}
