@@ -189,3 +189,15 @@ fn a_report_works_before_any_run_and_refuses_a_bad_output() {
         .says("the task file");
     assert_eq!(world.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_task_that_its_own_command_proves_does_not_read_as_unanswered() {
+    let task = json!({"id": "A", "title": "Write a", "acceptanceCriteria": ["It exists"], "verify": "test -f a"});
+    let world = World::with_tasks(json!([task]), "true");
+    world.run("touch a", &[]).exits(0);
+    for view in [&["report"][..], &["report", "--html"]] {
+        let report = world.ralph(view).exits(0).says("It exists");
+        let report = report.says(" command passed").stdout;
+        assert!(!report.to_lowercase().contains("no answer"), "{report}");
+    }
+}
