@@ -42,11 +42,11 @@ pub struct Room {
 }
 
 /// A job's own folder.
-pub struct Folder(TempDir);
+pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn path(&self) -> &Path {
-        self.0.path()
+        &self.0
     }
 
     pub fn temp(&self) -> PathBuf {
@@ -67,11 +67,17 @@ impl Folder {
     }
 }
 
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = super::remove(&self.0);
+    }
+}
+
 impl Room {
     /// Returns while the sandbox is still being built. A failure in that shows in the job's log.
     fn build(layout: &Layout, guard: Option<Guarded>) -> Result<Room> {
         let mut guard = guard.map_or_else(Guarded::new, Ok)?;
-        let folder = Folder(TempDir::with_prefix_in("", &layout.parent)?);
+        let folder = Folder(TempDir::with_prefix_in("", &layout.parent)?.keep());
         folder.writable().iter().try_for_each(fs::create_dir)?;
         let mut argv = (layout.mounts.as_ref()).map_or_else(Vec::new, |it| it.command(&folder));
         argv.extend([layout.warden.clone().into(), warden::FLAG.into()]);
@@ -124,7 +130,10 @@ impl Rooms {
         };
         recent.push_back((layout, ahead));
         if recent.len() > MOST_LAYOUTS {
-            drop(recent.pop_front().and_then(|(_, ahead)| finished(ahead?)));
+            let oldest = recent.pop_front();
+            // Other jobs do not wait for its room to end.
+            drop(recent);
+            drop(oldest.and_then(|(_, ahead)| finished(ahead?)));
         }
     }
 

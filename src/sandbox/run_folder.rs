@@ -72,7 +72,7 @@ fn sweep(base: &Path) {
         if age.is_some_and(|age| age > ABANDONED_AFTER)
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = super::remove(&entry.path());
         }
     }
 }

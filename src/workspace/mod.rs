@@ -11,10 +11,9 @@ mod view;
 mod walls;
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -24,6 +23,7 @@ use crate::git::Repo;
 use crate::project::Place;
 use crate::text;
 
+pub use crate::sandbox::remove;
 pub use cache::{free, free_forgotten};
 pub use litter::is_litter;
 pub use pool::{Lease, Pool};
@@ -120,21 +120,4 @@ fn empty(path: &Path) -> Result<()> {
     }
     fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
     fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
-}
-
-/// Removes whatever is at `path`, if anything.
-pub fn remove(path: &Path) -> Result<()> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Some tools, such as Go's, leave read-only folders.
-        Ok(file) if file.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            Command::new("chmod")
-                .args(["-R", "u+rwx"])
-                .arg(path)
-                .output()?;
-            fs::remove_dir_all(path)
-        }),
-        _ => fs::remove_file(path),
-    }
-    .with_context(|| format!("cannot remove {}", path.display()))
 }

@@ -185,3 +185,12 @@ fn a_toolchain_works_wherever_it_is_installed(mut rig: Rig) {
         "works\n"
     );
 }
+
+under_each_backend!(read_only_temporary_files_are_removed, user);
+
+fn read_only_temporary_files_are_removed(rig: Rig) {
+    let script =
+        r#"cd "$TMPDIR"; mkdir module; touch module/file; chmod 555 module; echo "$TMPDIR""#;
+    let temp = rig.run(rig.access(Kind::Check), script);
+    assert!(!std::path::Path::new(temp.trim()).exists(), "{temp}");
+}
