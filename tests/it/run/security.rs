@@ -162,7 +162,7 @@ fn an_agent_can_run_the_checks_and_the_scan_on_its_own_work() {
 #[test]
 fn tools_can_make_entries_in_home_and_none_reaches_the_user_or_the_next_check() {
     let check =
-        "grep -q Test ~/.gitconfig && mkdir ~/.scratch ~/.config/tool && ! echo x >> ~/.gitconfig";
+        "grep -q Test ~/.gitconfig && mkdir ~/.scratch ~/.config/tool && echo x >> ~/.gitconfig";
     for backend in ["bubblewrap", "landlock"] {
         let world = World::with_tasks(json!([story("A", &[]), story("B", &[])]), check);
         let mut run = world.run_command(
@@ -179,8 +179,26 @@ fn tools_can_make_entries_in_home_and_none_reaches_the_user_or_the_next_check() 
         assert!(
             !world.outside.join("home/.scratch").exists()
                 && !world.outside.join("home/.config/tool").exists()
+                && !world.read("../home/.gitconfig").ends_with("x\n")
         );
     }
+}
+
+#[test]
+fn git_works_on_while_the_user_changes_its_settings_and_the_next_job_has_them() {
+    let agent = r#"if [ "$RALPH_TASK_ID" = A ]; then echo > "$SHARED/ask"; cat "$SHARED/answer"; fi
+        git config --global user.name > "$RALPH_TASK_ID"; echo '[user] name = Own' >> ~/.gitconfig"#;
+    let world = World::with_security(&["A", "B", "C"], json!({}));
+    let [ask, answer] = ["ask", "answer"].map(|name| world.shared().join(name));
+    Finished::of(world.command("mkfifo").args([&ask, &answer])).exits(0);
+    let mut command = world.run_command(agent, &[]);
+    let run = Running::start(command.env("RALPH_SANDBOX", "landlock"));
+    std::fs::read(ask).unwrap();
+    world.git(&["config", "--global", "user.name", "Changed"]);
+    std::fs::write(answer, "").unwrap();
+    assert_eq!(run.finish(), Some(0));
+    let names = ["A", "B", "C"].map(|id| world.show(&world.branch(), id));
+    assert_eq!(names, ["Test", "Changed", "Changed"]);
 }
 
 #[test]
