@@ -12,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::process::{GIT_LOCATION_VARIABLES, lifeline};
@@ -31,6 +32,7 @@ const SETTINGS: &[&str] = &[
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const SIGNING_LIMIT: Duration = Duration::from_secs(2 * 60);
 const CANNOT_START: &str = "cannot start git\nhelp: install git 2.38 or later";
+const OUT_OF_FILES: &str = "cannot start git\nhelp: raise `ulimit -n`, or run fewer agents at once";
 
 pub struct Git {
     command: Command,
@@ -115,7 +117,13 @@ impl Git {
             // Ctrl-C must not stop git half way through an update.
             self.command.process_group(0);
         }
-        self.command.spawn().context(CANNOT_START)
+        self.command.spawn().map_err(|error| {
+            let context = match Errno::from_io_error(&error) {
+                Some(Errno::MFILE) => OUT_OF_FILES,
+                _ => CANNOT_START,
+            };
+            anyhow::Error::new(error).context(context)
+        })
     }
 
     /// Standard output, and whether git exited with 0 and not with 1. Other codes are errors.

@@ -18,8 +18,8 @@ use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::tree::Tree;
-use super::{Ending, Program, lifeline};
+use super::tree::{ADOPTS_ORPHANS, Tree};
+use super::{Ending, Program, lifeline, open_files};
 
 /// Not "ralph", so that `pkill -9 ralph` leaves the guard to clean up.
 const NAME: &str = "job-guard";
@@ -75,7 +75,8 @@ pub(super) fn command() -> io::Result<Command> {
         None if cfg!(target_os = "linux") => Command::new("/proc/self/exe"),
         None => Command::new(own_program()?),
     };
-    command.arg0(NAME).arg(FLAG);
+    let users_limit = open_files::raise_limit().to_string();
+    command.arg0(NAME).args([FLAG, &users_limit]);
     Ok(command)
 }
 
@@ -86,6 +87,12 @@ pub fn guard_main() -> Option<ExitCode> {
         STARTED_AS.set(std::env::current_exe().ok()?).ok();
         return None;
     }
+    // Jobs run under the limit that they would have in the user's shell.
+    if let Some(limit) = std::env::args().nth(2).and_then(|it| it.parse().ok()) {
+        open_files::set_limit(limit);
+    }
+    // A file that the user's shell left open would be a way past the sandbox.
+    close_fds::set_fds_cloexec(3, &[]);
     let Ok(socket) = lifeline::inherited() else {
         return Some(ExitCode::FAILURE);
     };
@@ -145,7 +152,8 @@ impl<'a> Guard<'a> {
                 Ok(child) => {
                     let mut tree = Tree::new(Pid::from_child(&child), is_wrapper);
                     self.watch(&mut tree);
-                    if self.reap(&mut tree) {
+                    // An orphan that lives on would print into the next job's output.
+                    if self.reap(&mut tree) || !ADOPTS_ORPHANS {
                         break;
                     }
                 }

@@ -7,12 +7,16 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::guard::{self, Order};
 use super::{Program, Stream, lifeline};
+
+/// For a guard to say that it has taken an order to start.
+const HANDOVER_LIMIT: Duration = Duration::from_secs(5);
 
 /// A guard, and the output of what it starts.
 pub struct Guarded {
@@ -51,6 +55,10 @@ impl Guarded {
             is_wrapper,
         };
         self.order(&order, stdin);
+        // macOS may empty a socket that its sender closes while it is on its way.
+        if cfg!(target_os = "macos") {
+            let _ = lifeline::readable(&[self.lifeline.as_fd()], HANDOVER_LIMIT);
+        }
     }
 
     pub fn is_alive(&mut self) -> bool {

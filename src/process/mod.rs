@@ -8,6 +8,7 @@ mod guard;
 mod guarded;
 pub(crate) mod lifeline;
 mod log;
+mod open_files;
 mod output;
 mod pause;
 mod program;

@@ -11,7 +11,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::Ending;
 
-const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
+pub const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
 
 pub struct Tree {
     leader: Pid,

@@ -159,8 +159,8 @@ fn a_full_disk_is_an_error_and_ends_the_tree() {
 
 #[test]
 fn the_guard_is_not_named_after_ralph() {
-    let (_dir, job) = job("cat /proc/$PPID/comm /proc/$PPID/cmdline");
-    assert_eq!(run(&job).1, "job-guard\njob-guard\0--guard-a-job\0");
+    let (_dir, job) = job("cat /proc/$PPID/comm; tr -d 0-9 < /proc/$PPID/cmdline");
+    assert_eq!(run(&job).1, "job-guard\njob-guard\0--guard-a-job\0\0");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod kit;
 mod leaks;
 mod limits;
 mod merging;
+mod open_files;
 mod options;
 mod parallel;
 mod real;
