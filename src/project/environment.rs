@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::files::{Dir, Folder, Tree};
+use super::files::{Files, Folder, Tree};
 use super::stacks::{self, python, rust};
 use super::{Place, documented, recipe};
 use crate::process::Env;
@@ -34,6 +34,37 @@ const SHARED_OUTPUT: &[&str] = &[
     "VIRTUAL_ENV",
 ];
 
+/// The folders of a project that belong on search paths, from the repository's root.
+#[derive(Clone, Default)]
+pub struct SearchDirs {
+    python: Vec<String>,
+    /// Those in which set-up may install commands.
+    installs: Vec<String>,
+}
+
+impl SearchDirs {
+    pub fn of(files: &dyn Files, place: &Place) -> SearchDirs {
+        let tree = Tree::new(files);
+        let package = tree.dir(&place.package);
+        let own = stacks::in_dir(&package, place);
+        let sub_projects = recipe::sub_projects(&package, place, &own).into_iter();
+        let documented = documented::gates(&package, place).into_iter();
+        let roots = python::import_roots(&package).into_iter();
+        SearchDirs {
+            python: roots.map(|root| package.join(&root)).collect(),
+            installs: (package.ancestors().map(|dir| dir.path))
+                .chain(documented.map(|gate| gate.dir))
+                .chain(sub_projects.map(|stack| stack.dir))
+                .collect(),
+        }
+    }
+
+    /// As [`environment`], without a look at the files in `workspace`.
+    pub fn environment(&self, workspace: &Path, place: &Place) -> Env {
+        variables(workspace, place, self, &|name| env::var_os(name))
+    }
+}
+
 /// The environment for commands in `workspace`: a copy of the repository, or the checkout itself.
 pub fn environment(workspace: &Path, place: &Place) -> Env {
     environment_over(workspace, place, &|name| env::var_os(name))
@@ -45,17 +76,27 @@ pub fn environment_over(
     place: &Place,
     base: &dyn Fn(&str) -> Option<OsString>,
 ) -> Env {
+    let dirs = SearchDirs::of(&Folder(workspace.into()), place);
+    variables(workspace, place, &dirs, base)
+}
+
+fn variables(
+    workspace: &Path,
+    place: &Place,
+    dirs: &SearchDirs,
+    base: &dyn Fn(&str) -> Option<OsString>,
+) -> Env {
     let inherited = |name| split(&base(name).unwrap_or_default());
-    let folder = Folder(workspace.into());
-    let tree = Tree::new(&folder);
-    let package = tree.dir(&place.package);
     let mut env = Env::new();
     let mut set = |name: &str, value: Option<OsString>| env.push((name.into(), value));
     for (name, value) in UNATTENDED {
         set(name, Some(value.into()));
     }
     // Some tasks are proved by `ralph fix confirm`, and Ralph need not be on `PATH`.
-    set("RALPH_PROGRAM", env::current_exe().ok().map(Into::into));
+    set(
+        "RALPH_PROGRAM",
+        crate::process::own_program().ok().map(Into::into),
+    );
     if workspace != place.checkout {
         for name in SHARED_OUTPUT {
             set(name, None);
@@ -79,8 +120,7 @@ pub fn environment_over(
 
     let moved = |path: PathBuf| in_workspace(&path, workspace, place).unwrap_or(path);
     // Ahead of site-packages, these hide a copy of the checkout that is installed there.
-    let roots = python::import_roots(&package).into_iter();
-    let roots = roots.map(|root| workspace.join(package.join(&root)));
+    let roots = dirs.python.iter().map(|root| workspace.join(root));
     set(
         "PYTHONPATH",
         joined(roots.chain(inherited("PYTHONPATH").map(moved))),
@@ -88,7 +128,12 @@ pub fn environment_over(
     set("NODE_PATH", joined(inherited("NODE_PATH").map(moved)));
     set(
         "PATH",
-        joined(search_path(workspace, place, &package, inherited("PATH"))),
+        joined(search_path(
+            workspace,
+            place,
+            &dirs.installs,
+            inherited("PATH"),
+        )),
     );
     env
 }
@@ -96,21 +141,15 @@ pub fn environment_over(
 fn search_path(
     workspace: &Path,
     place: &Place,
-    package: &Dir,
+    dirs: &[String],
     inherited: impl Iterator<Item = PathBuf>,
 ) -> Vec<PathBuf> {
-    let own = stacks::in_dir(package, place);
-    let sub_projects = recipe::sub_projects(package, place, &own).into_iter();
-    let documented = documented::gates(package, place)
-        .into_iter()
-        .map(|gate| gate.dir);
-    let dirs = package.ancestors().map(|dir| dir.path).chain(documented);
     let mut path = Vec::new();
-    for dir in dirs.chain(sub_projects.map(|stack| stack.dir)) {
-        path.push(workspace.join(&dir).join(".venv/bin"));
-        path.push(workspace.join(&dir).join("node_modules/.bin"));
+    for dir in dirs {
+        path.push(workspace.join(dir).join(".venv/bin"));
+        path.push(workspace.join(dir).join("node_modules/.bin"));
         if workspace == place.checkout {
-            path.extend(python::checkout_venv(place, &dir).map(|venv| venv.join("bin")));
+            path.extend(python::checkout_venv(place, dir).map(|venv| venv.join("bin")));
         }
     }
     for entry in inherited {

@@ -118,7 +118,10 @@ impl<'a> Dir<'a> {
     pub fn has(&self, file: &str) -> bool {
         match file.rsplit_once('/') {
             Some((dir, file)) => self.child(dir).is_some_and(|dir| dir.has(file)),
-            None => self.files().any(|name| name == file),
+            None => (self
+                .entries
+                .binary_search_by(|entry| entry.name.as_str().cmp(file)))
+            .is_ok_and(|place| !self.entries[place].is_dir),
         }
     }
 

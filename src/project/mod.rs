@@ -24,7 +24,7 @@ pub use config::DeployConfig;
 pub use config::{Config, EngineConfig, VisualConfig, family};
 pub use config::{HostPattern, SarifScanner, ScanConfig, SecurityConfig, SecurityMode};
 pub use crates::Crates;
-pub use environment::{environment, environment_over};
+pub use environment::{SearchDirs, environment, environment_over};
 pub use files::{Entry, Files, Folder};
 pub use packages::{Package, packages};
 pub use recipe::recipe;

@@ -186,10 +186,12 @@ fn site(package: &Dir, stacks: &[Stack], config: &Config) -> Option<Site> {
 
 fn is_source(path: &str) -> bool {
     let name = file_name(path);
-    let is_scaffolding = among(SCAFFOLDING, name)
-        || name.starts_with('.')
-        || name.contains(".config.")
-        || path.starts_with("docs/")
-        || (name.ends_with(".sh") && path.contains("ralph"));
-    among(SOURCE_EXTENSIONS, &extension(name).to_lowercase()) && !is_scaffolding
+    let is_scaffolding = || {
+        among(SCAFFOLDING, name)
+            || name.starts_with('.')
+            || name.contains(".config.")
+            || path.starts_with("docs/")
+            || (name.ends_with(".sh") && path.contains("ralph"))
+    };
+    among(SOURCE_EXTENSIONS, &extension(name).to_lowercase()) && !is_scaffolding()
 }

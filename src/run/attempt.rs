@@ -123,7 +123,7 @@ impl<'a> Crew<'a> {
     /// Fills an agent's slot with `tree` and its dependencies.
     pub fn furnish(&self, slot: &mut Slot, tree: &Oid, cancel: &Cancel) -> Result<()> {
         slot.switch(tree)?;
-        slot.set_up(tree, &self.verifier.recipe(tree).setup, cancel)
+        slot.set_up_clean(tree, &self.verifier.recipe(tree).setup, cancel)
     }
 
     /// What has become of `start` in `slot`, and whether any file was written at all.

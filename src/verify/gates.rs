@@ -1,11 +1,6 @@
 //! Which checks apply to a tree.
 
-use std::collections::BTreeMap;
-use std::fs;
-
-use crate::git::{Oid, Repo};
-use crate::path::{file_name, parent};
-use crate::project::{self, Config, Entry, Files, Gate, GateKind, Place, Recipe};
+use crate::project::{Config, Gate, GateKind};
 
 /// What the user has decided about the checks. No agent can change it.
 #[derive(Clone)]
@@ -67,54 +62,4 @@ pub fn union(known: &[Gate], found: &[Gate]) -> Vec<Gate> {
         }
     }
     gates
-}
-
-/// The files of a git tree, over those that every workspace gets from the checkout.
-pub struct TreeFiles<'a> {
-    pub repo: &'a Repo,
-    pub tree: &'a Oid,
-    pub copies: &'a [String],
-}
-
-impl TreeFiles<'_> {
-    pub fn recipe(&self, place: &Place, config: &Config) -> Recipe {
-        project::recipe(self, place, config)
-    }
-}
-
-impl Files for TreeFiles<'_> {
-    fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let Some(node) = self.repo.node(self.tree, path).ok()? else {
-            let is_copied = self.copies.iter().any(|copy| copy == path);
-            return is_copied.then(|| fs::read(self.repo.root.join(path)).ok())?;
-        };
-        if !node.is_symlink() {
-            return self.repo.file(self.tree, path).ok()?;
-        }
-        // CLAUDE.md is often a link to AGENTS.md beside it.
-        let target = String::from_utf8(self.repo.read(&node.oid).ok()?).ok()?;
-        let target = crate::text::join_path(parent(path), target.trim_start_matches("./"));
-        self.repo.file(self.tree, &target).ok()?
-    }
-
-    fn list(&self, dir: &str) -> Vec<Entry> {
-        let copies = self
-            .copies
-            .iter()
-            .map(|path| (parent(path), file_name(path)));
-        let mut entries: BTreeMap<String, bool> = copies
-            .filter(|(folder, _)| *folder == dir)
-            .map(|(_, name)| (name.into(), false))
-            .collect();
-        if let Ok(Some(node)) = self.repo.node(self.tree, dir)
-            && node.is_folder()
-            && let Ok(listing) = self.repo.listing(&node.oid)
-        {
-            for (name, node) in listing.iter() {
-                entries.insert(String::from_utf8_lossy(name).into(), node.is_folder());
-            }
-        }
-        let entry = |(name, is_dir)| Entry { name, is_dir };
-        entries.into_iter().map(entry).collect()
-    }
 }

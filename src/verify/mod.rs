@@ -14,7 +14,7 @@ mod proof;
 mod reach;
 pub mod readers;
 mod receipt;
-mod residue;
+
 mod runner;
 mod security;
 mod tampering;

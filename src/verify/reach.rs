@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::gates::TreeFiles;
 use crate::git::{Oid, Repo, text_fields};
 use crate::project::{self, Files, Package, Place};
+use crate::workspace::TreeFiles;
 
 /// Files outside the packages that list them and lead no check from one to another.
 #[rustfmt::skip]

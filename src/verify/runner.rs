@@ -9,15 +9,15 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::gates::{Policy, TreeFiles};
+use super::gates::Policy;
 use super::probe::{Probe, Ran, in_stages};
-use super::residue;
+
 use super::visual::{self, Sighting, Visit};
 use crate::git::{Oid, Repo};
 use crate::process::Cancel;
-use crate::project::{GateKind, Recipe, Site};
+use crate::project::{self, GateKind, Recipe, Site};
 use crate::scan;
-use crate::workspace::{Lease, Pool, Slot, Source, remove};
+use crate::workspace::{Lease, PerTree, Pool, Slot, Source, TreeFiles, remove};
 
 /// Results are dropped, oldest first, once they hold this many tests and findings.
 const MEMORY_LIMIT: usize = 60_000;
@@ -31,6 +31,8 @@ pub struct Verifier<'a> {
     pub slots: usize,
     pub scanners: scan::Slots<'a>,
     pool: Pool<'a>,
+    recipes: PerTree<Recipe>,
+
     recent: Mutex<VecDeque<(Oid, Arc<Memo>)>>,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Verifier<'a> {
             slots,
             scanners: scan::Slots::new(source),
             pool: Pool::new(source, "check", slots),
+            recipes: PerTree::default(),
             recent: Mutex::default(),
         }
     }
@@ -83,16 +86,12 @@ impl<'a> Verifier<'a> {
     }
 
     pub fn files<'t>(&'t self, tree: &'t Oid) -> TreeFiles<'t> {
-        TreeFiles {
-            repo: self.repo(),
-            tree,
-            copies: &self.source.copies,
-        }
+        self.source.files(tree)
     }
 
     pub fn recipe(&self, tree: &Oid) -> Recipe {
-        self.files(tree)
-            .recipe(self.source.place, &self.policy.config)
+        let find = || project::recipe(&self.files(tree), self.source.place, &self.policy.config);
+        self.recipes.get(tree, find)
     }
 
     /// The result of each of `probes` on `tree`, in their order.
@@ -173,7 +172,7 @@ impl<'a> Verifier<'a> {
         let recipe = self.recipe(tree);
         let mut slot = self.pool.lease(cancel)?;
         slot.switch(tree)?;
-        residue::set_up_clean(&mut slot, self.source, tree, &recipe.setup, cancel)?;
+        slot.set_up_clean(tree, &recipe.setup, cancel)?;
         // Tools ask git for the list of files, or heed .gitignore only in a repository.
         slot.give_repository(&self.repo().scratch_commit(tree, None)?)?;
         // Without this, a check could meet the build output of the slot's previous tree.

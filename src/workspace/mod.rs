@@ -4,9 +4,11 @@ mod cache;
 mod litter;
 mod logs;
 mod pool;
+mod residue;
 mod setup;
 mod slot;
 mod strays;
+mod trees;
 mod view;
 mod walls;
 
@@ -19,8 +21,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::git::Repo;
-use crate::project::Place;
+use crate::git::{Oid, Repo};
+use crate::project::{Place, SearchDirs};
 use crate::text;
 
 pub use crate::sandbox::remove;
@@ -29,6 +31,7 @@ pub use litter::is_litter;
 pub use pool::{Lease, Pool};
 pub use setup::SetupFailed;
 pub use slot::Slot;
+pub use trees::{PerTree, TreeFiles};
 pub use view::View;
 pub use walls::Walls;
 
@@ -49,6 +52,7 @@ pub struct Source<'a> {
     pub walls: Walls,
     home: PathBuf,
     logs_made: AtomicUsize,
+    search_dirs: PerTree<SearchDirs>,
 }
 
 impl<'a> Source<'a> {
@@ -68,6 +72,7 @@ impl<'a> Source<'a> {
             logs: logs::for_this_run(repo),
             home: cache::home(repo)?,
             logs_made: AtomicUsize::new(0),
+            search_dirs: PerTree::default(),
         })
     }
 
@@ -76,6 +81,14 @@ impl<'a> Source<'a> {
     pub fn mark_used(&self) -> Result<()> {
         logs::prune(self.repo);
         cache::mark_used(&self.home, self.repo)
+    }
+
+    pub fn files<'t>(&'t self, tree: &'t Oid) -> TreeFiles<'t> {
+        TreeFiles {
+            repo: self.repo,
+            tree,
+            copies: &self.copies,
+        }
     }
 
     /// A new, numbered path among this run's logs.

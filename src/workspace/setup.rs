@@ -4,15 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::residue::INSTALLS;
 use super::{AGENT_POOL, Slot, Walls};
 use crate::git::Oid;
 use crate::process::{self, Cancel, Cancelled, Ending, Job};
 use crate::project::Setup;
 use crate::sandbox::{Access, Kind};
 use crate::text;
-
-/// If an agent deletes one of these, set-up has to run again.
-const INSTALL_FOLDERS: &[&str] = &["node_modules", ".venv"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("the set-up command `{}` {ending}", setup.command)]
@@ -83,23 +81,25 @@ impl Slot<'_> {
     /// What a job of this kind needs here.
     pub fn access(&self, kind: Kind) -> Access {
         let access = Access::new(kind, vec![self.root().into(), self.scratch()]);
-        let is_agents = self
-            .dir
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(AGENT_POOL.as_bytes()));
         Access {
-            in_agent_workspace: access.in_agent_workspace || is_agents,
+            in_agent_workspace: access.in_agent_workspace || self.is_agents(),
             home: self.home.as_ref().map(|home| home.path.clone()),
             ..access
         }
     }
 
+    pub(super) fn is_agents(&self) -> bool {
+        let name = self.dir.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(AGENT_POOL.as_bytes())
+    }
+
     fn digest(&self, tree: &Oid, setup: &Setup) -> Result<String> {
         let inputs = self.source.repo.edits_from(tree, &setup.inputs)?;
         let dir = self.root().join(&setup.dir);
-        let installed: Vec<_> = INSTALL_FOLDERS
+        // If an agent deletes one of these, set-up has to run again.
+        let installed: Vec<_> = INSTALLS
             .iter()
-            .map(|name| dir.join(name).exists())
+            .map(|(name, _)| dir.join(name).exists())
             .collect();
         // Python's set-up program comes in a variable, and changes with Ralph's version.
         let mut variables = self.env();

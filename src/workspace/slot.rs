@@ -13,8 +13,9 @@ use super::view::View;
 use super::{Source, empty, lock_file, remove, write_atomically};
 use crate::git::{Oid, Repo, is_behind_a_link, text_fields};
 use crate::process::Env;
+use crate::project::SearchDirs;
 use crate::sandbox::{Machine, PrivateHome, RunFolder};
-use crate::{project, text};
+use crate::text;
 
 /// How long the processes of a killed run may take to die.
 const QUIET_LIMIT: Duration = Duration::from_secs(10);
@@ -90,7 +91,13 @@ impl<'a> Slot<'a> {
     }
 
     pub fn env(&self) -> Env {
-        let mut env = project::environment(self.root(), self.source.place);
+        let (source, place) = (self.source, self.source.place);
+        let dirs = self.tree.as_ref().map(|tree| {
+            source
+                .search_dirs
+                .get(tree, || SearchDirs::of(&source.files(tree), place))
+        });
+        let mut env = dirs.unwrap_or_default().environment(self.root(), place);
         // Agents and checks can call this very Ralph, however it was started.
         let set = env
             .iter()
@@ -297,7 +304,7 @@ impl<'a> Slot<'a> {
     }
 
     /// The outermost files and folders that `tree` lacks, ignored or not.
-    pub fn strays(&self, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
+    pub(super) fn strays(&self, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
         self.view.strays(self.source.repo, tree)
     }
 

@@ -313,3 +313,16 @@ fn checks_have_a_clean_repository_of_their_own() {
     world.run(WRITES_ITS_FILE, &[]).exits(0);
     assert!(!world.read(".git/config").contains("left"));
 }
+
+#[test]
+fn an_agent_inherits_ignored_output_but_no_ignored_notes_or_settings() {
+    let ignored = "CLAUDE.local.md\n.env.local\n.claude/\ndist/\n";
+    let world = project(&["A", "B"], checked_by("true"), &[(".gitignore", ignored)]);
+    let agent = format!(
+        r#"ls -d CLAUDE.local.md .env.local .claude dist > "$SHARED/found" 2>/dev/null
+        mkdir -p .claude dist; touch CLAUDE.local.md .env.local .claude/settings.json dist/app.js
+        {WRITES_ITS_FILE}"#
+    );
+    world.run(&agent, &[]).exits(0);
+    assert_eq!(noted(&world, "found"), "dist\n");
+}
