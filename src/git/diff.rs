@@ -58,6 +58,8 @@ impl Repo {
             .args([from.as_str(), to.as_str(), "--"])
             .args(paths)
             .env("GIT_LITERAL_PATHSPECS", "1")
+            // The user's index has no part in it, and may be large.
+            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
             .text()
     }
 

@@ -194,7 +194,7 @@ pub fn run(
         roster: Roster::new(settings, &brake),
         agent_slots: Pool::new(&source, workspace::AGENT_POOL, workers),
         guide: (project.config.skills.allows(codemap::SKILL)).then(|| Guide::start(repo)),
-        review_slots: Pool::new(&source, "review", workers),
+        review_slots: Pool::new(&source, workspace::REVIEW_POOL, workers),
     };
     let Some(outset) = Outset::plan(&crew, &choice, &past, &agenda)? else {
         let mut board = choice.board;

@@ -106,7 +106,7 @@ pub fn solo<T>(
         roster: Roster::new(&settings, &brake),
         agent_slots: Pool::new(&source, AGENT_POOL, 1),
         guide: None,
-        review_slots: Pool::new(&source, "review", 1),
+        review_slots: Pool::new(&source, crate::workspace::REVIEW_POOL, 1),
     };
     let mut solo = Solo {
         crew: &crew,

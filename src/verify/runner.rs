@@ -171,10 +171,14 @@ impl<'a> Verifier<'a> {
     pub fn prepare(&self, tree: &Oid, probes: &[&Probe], cancel: &Cancel) -> Result<Lease<'_, 'a>> {
         let recipe = self.recipe(tree);
         let mut slot = self.pool.lease(cancel)?;
-        slot.switch(tree)?;
-        slot.set_up_clean(tree, &recipe.setup, cancel)?;
+        let commit = thread::scope(|scope| {
+            let commit = scope.spawn(|| self.repo().scratch_commit(tree, None));
+            slot.switch(tree)?;
+            slot.set_up_clean(tree, &recipe.setup, cancel)?;
+            commit.join().expect("no thread panics")
+        })?;
         // Tools ask git for the list of files, or heed .gitignore only in a repository.
-        slot.give_repository(&self.repo().scratch_commit(tree, None)?)?;
+        slot.give_repository(&commit)?;
         // Without this, a check could meet the build output of the slot's previous tree.
         let builds = recipe
             .gates

@@ -4,8 +4,10 @@ mod cache;
 mod litter;
 mod logs;
 mod pool;
+mod repository;
 mod residue;
 mod setup;
+mod shape;
 mod slot;
 mod strays;
 mod trees;
@@ -14,8 +16,9 @@ mod walls;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -37,6 +40,7 @@ pub use walls::Walls;
 
 /// The kind of the slots in which agents write.
 pub const AGENT_POOL: &str = "agent";
+pub const REVIEW_POOL: &str = "review";
 const OCCUPANT: &str = "occupant.json";
 
 /// The project that slots are copies of.
@@ -52,6 +56,9 @@ pub struct Source<'a> {
     pub walls: Walls,
     home: PathBuf,
     logs_made: AtomicUsize,
+    /// How long it took to fill the first slot from nothing.
+    first_fill: OnceLock<Duration>,
+
     search_dirs: PerTree<SearchDirs>,
 }
 
@@ -72,6 +79,7 @@ impl<'a> Source<'a> {
             logs: logs::for_this_run(repo),
             home: cache::home(repo)?,
             logs_made: AtomicUsize::new(0),
+            first_fill: OnceLock::new(),
             search_dirs: PerTree::default(),
         })
     }
@@ -123,14 +131,4 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
         anyhow::Ok(())
     })()
     .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Makes `path` an empty folder. One that is there stays, as do the mounts of it.
-fn empty(path: &Path) -> Result<()> {
-    if !path.symlink_metadata().is_ok_and(|file| file.is_dir()) {
-        remove(path)?;
-        return Ok(fs::create_dir_all(path)?);
-    }
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
-    fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))
 }

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-use super::{OCCUPANT, Slot, Source};
+use super::{OCCUPANT, REVIEW_POOL, Slot, Source};
 use crate::git::Oid;
 use crate::process::{Cancel, Cancelled};
 
@@ -57,7 +59,12 @@ impl<'a> Pool<'a> {
             state.waiting[0] != me || (state.idle.is_empty() && state.unclaimed == 0)
         };
         let waited = self.changed.wait_while(state, must_wait);
-        let mut state = waited.expect("no thread panics");
+        let state = waited.expect("no thread panics");
+        let patience = self.patience(&state);
+        let waited = self
+            .changed
+            .wait_timeout_while(state, patience, |state| state.idle.is_empty());
+        let mut state = waited.expect("no thread panics").0;
         state.waiting.pop_front();
         self.changed.notify_all();
         if cancel.is_cancelled() {
@@ -66,8 +73,7 @@ impl<'a> Pool<'a> {
         let mut slot = state.idle.pop();
         while slot.is_none() {
             state.next_number += 1;
-            let name = format!("{}-{}", self.kind, state.next_number);
-            let dir = self.source.home.join(name);
+            let dir = self.dir(state.next_number);
             // An occupied slot waits for the run whose work it holds.
             if !dir.join(OCCUPANT).exists() {
                 slot = Slot::claim(self.source, dir)?;
@@ -75,6 +81,19 @@ impl<'a> Pool<'a> {
             }
         }
         Ok(Lease { pool: self, slot })
+    }
+
+    /// How long to wait for a slot in use before making another. In a large project, a short review
+    /// is over before a second copy would be.
+    fn patience(&self, state: &State) -> Duration {
+        let is_cold = !self.dir(state.next_number + 1).exists();
+        let fill = self.source.first_fill.get();
+        let fill = fill.filter(|_| self.kind == REVIEW_POOL && state.next_number > 0 && is_cold);
+        fill.map_or(Duration::ZERO, |fill| *fill * 2)
+    }
+
+    fn dir(&self, number: usize) -> PathBuf {
+        self.source.home.join(format!("{}-{number}", self.kind))
     }
 
     /// Switches the slot that is next in line to `tree`, which its next holder is likely to want.

@@ -80,6 +80,7 @@ impl Slot<'_> {
 
     /// What a job of this kind needs here.
     pub fn access(&self, kind: Kind) -> Access {
+        self.note_snapshot(None);
         let access = Access::new(kind, vec![self.root().into(), self.scratch()]);
         Access {
             in_agent_workspace: access.in_agent_workspace || self.is_agents(),

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::shape::Shape;
 use super::view::View;
-use super::{Source, empty, lock_file, remove, write_atomically};
+use super::{Source, lock_file, remove, write_atomically};
 use crate::git::{Oid, Repo, is_behind_a_link, text_fields};
 use crate::process::Env;
 use crate::project::SearchDirs;
@@ -31,6 +32,8 @@ pub struct Slot<'a> {
     pub(super) is_unused: bool,
 
     pub(super) home: Option<PrivateHome>,
+    /// The tree that an agent's files were stored as, unless a job has had them since.
+    snapshot: Mutex<Option<Oid>>,
     socket_folder: OnceLock<RunFolder>,
     _claim: File,
 }
@@ -73,6 +76,7 @@ impl<'a> Slot<'a> {
             tree: None,
             is_unused: false,
             home: None,
+            snapshot: Mutex::default(),
             socket_folder: OnceLock::new(),
             _claim: claim,
         }))
@@ -155,20 +159,24 @@ impl<'a> Slot<'a> {
     }
 
     fn fill(&mut self, tree: &Oid) -> Result<()> {
-        if !self.view.is_whole() {
+        let (started, is_cold) = (Instant::now(), !self.view.is_whole());
+        if is_cold {
             self.wipe()?;
         }
-        empty(&self.scratch())?;
-        fs::create_dir_all(self.scratch().join("bin"))?;
-        std::os::unix::fs::symlink(
-            crate::process::own_program()?.canonicalize()?,
-            self.scratch().join("bin/ralph"),
-        )?;
+        let program = Shape::Link(crate::process::own_program()?.canonicalize()?);
+        Shape::holding("bin", Shape::holding("ralph", program)).impose(&self.scratch())?;
+        self.set_repository_aside()?;
         if !self.home.as_ref().is_some_and(|home| home.is_untouched()) {
             self.home = self.source.walls.private_home(self.dir.join("home"))?;
         }
-        self.reset(tree)?;
+        match self.note_snapshot(None).filter(|_| !is_cold) {
+            Some(current) => self.view.advance(&current, tree, self.shared_hold()?)?,
+            None => self.reset(tree)?,
+        }
         self.view.clean(self.source.repo, tree, &self.state.kept)?;
+        if is_cold {
+            self.source.first_fill.get_or_init(|| started.elapsed());
+        }
         self.fill_submodules(self.source.repo, self.root(), tree)
     }
 
@@ -265,44 +273,6 @@ impl<'a> Slot<'a> {
         )
     }
 
-    /// Gives the slot a new repository of its own, at `head`, that borrows the project's objects.
-    /// Written by hand, because `git init` and its helpers would cost more than the rest of a task.
-    pub fn give_repository(&self, head: &Oid) -> Result<()> {
-        let (repo, dir) = (self.source.repo, self.root().join(".git"));
-        remove(&dir)?;
-        for folder in ["objects/info", "refs/heads", "info"] {
-            fs::create_dir_all(dir.join(folder))?;
-        }
-        let objects = repo.common_dir.join("objects");
-        let excludes = super::litter::PATTERNS.join("\n") + "\n";
-        for (name, content) in [
-            ("HEAD", "ref: refs/heads/work\n".as_bytes()),
-            ("refs/heads/work", format!("{head}\n").as_bytes()),
-            (
-                "objects/info/alternates",
-                objects.as_os_str().as_encoded_bytes(),
-            ),
-            ("info/exclude", excludes.as_bytes()),
-            ("config", self.repository_config().as_bytes()),
-        ] {
-            fs::write(dir.join(name), content)?;
-        }
-        if repo.common_dir.join("shallow").exists() {
-            fs::copy(repo.common_dir.join("shallow"), dir.join("shallow"))?;
-        }
-        // Git compares the index's own time with its files' to notice very recent edits.
-        fs::copy(&self.view.index, dir.join("index"))?;
-        let modified = self.view.index.metadata()?.modified()?;
-        Ok(File::open(dir.join("index"))?.set_modified(modified)?)
-    }
-
-    fn repository_config(&self) -> String {
-        format!(
-            include_str!("../../assets/workspace.gitconfig"),
-            object_format = self.source.repo.object_format
-        )
-    }
-
     /// The outermost files and folders that `tree` lacks, ignored or not.
     pub(super) fn strays(&self, tree: &Oid) -> Result<BTreeSet<PathBuf>> {
         self.view.strays(self.source.repo, tree)
@@ -311,10 +281,18 @@ impl<'a> Slot<'a> {
     /// Stores the slot's files as a tree in the project's repository.
     pub fn snapshot(&self) -> Result<Oid> {
         if self.view.is_whole() {
-            return self.view.snapshot(&self.state.kept);
+            self.note_snapshot(None);
+            let tree = self.view.snapshot(&self.state.kept)?;
+            self.note_snapshot(self.is_agents().then(|| tree.clone()));
+            return Ok(tree);
         }
         // A workspace that was deleted holds no work. It does not ask for every file to go.
         self.tree.clone().context("the workspace has been deleted")
+    }
+
+    /// Returns the one before.
+    pub(super) fn note_snapshot(&self, tree: Option<Oid>) -> Option<Oid> {
+        std::mem::replace(&mut self.snapshot.lock().expect("no thread panics"), tree)
     }
 
     /// Whether its files differ from the tree that it was switched to.

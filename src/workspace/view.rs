@@ -64,6 +64,18 @@ impl View {
         git.holding(hold).bytes().map(drop)
     }
 
+    /// As [`View::reset`] for files that are known to be those of `current`, so that none is looked at.
+    pub fn advance(&self, current: &Oid, tree: &Oid, hold: File) -> Result<()> {
+        let git = self.git(&[
+            "read-tree",
+            "--reset",
+            "-u",
+            current.as_str(),
+            tree.as_str(),
+        ]);
+        git.holding(hold).bytes().map(drop)
+    }
+
     /// Removes what is neither in `tree`, ignored, build output nor in `kept`.
     /// The view must have been reset to `tree`.
     pub fn clean(&self, repo: &Repo, tree: &Oid, kept: &BTreeSet<PathBuf>) -> Result<()> {

@@ -54,7 +54,7 @@ impl Walls {
         let Some(real) = std::env::home_dir().filter(|_| self.sandbox.backend().is_some()) else {
             return Ok(None);
         };
-        super::empty(&path)?;
+        super::shape::Shape::EMPTY.impose(&path)?;
         Ok(Some(PrivateHome::create(&real, path)?))
     }
 

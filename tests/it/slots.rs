@@ -326,3 +326,23 @@ fn an_agent_inherits_ignored_output_but_no_ignored_notes_or_settings() {
     world.run(&agent, &[]).exits(0);
     assert_eq!(noted(&world, "found"), "dist\n");
 }
+
+#[test]
+fn a_repository_is_new_whatever_the_last_agent_made_of_it() {
+    let world = project(&["A", "B", "C"], checked_by("true"), &[]);
+    fs::write(world.shared().join("mine"), "mine").unwrap();
+    let agent = format!(
+        r#"{{ git status --short; git branch; git stash list; ls .git; cat src/lib.txt; }} >> "$SHARED/$RALPH_TASK_ID" 2>&1
+        git branch other; mkdir .git/hooks; ln -sf "$SHARED/mine" .git/config
+        ln -f src/lib.txt .git/info/exclude; rm -r .git/objects; ln -s "$SHARED" .git/objects
+        chmod 0 .git/HEAD .git/refs
+        {WRITES_ITS_FILE}"#
+    );
+    world.run(&agent, &[]).exits(0);
+    assert!(noted(&world, "A").starts_with("* work\n"));
+    for later in ["B", "C"] {
+        assert_eq!(noted(&world, later), noted(&world, "A"));
+    }
+    assert_eq!(noted(&world, "mine"), "mine");
+    assert_eq!(landed_paths(&world), "A.txt B.txt C.txt");
+}

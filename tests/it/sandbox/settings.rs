@@ -22,7 +22,7 @@ fn bad_settings_are_refused_with_their_line() {
         (r#""mode": "strict""#, "not a security mode"),
         (r#""hosts": ["*"]"#, "not a host"),
         (r#""hosts": ["https://example.com/"]"#, "not a host"),
-        (r#""host_ports": [0]"#, "nonzero"),
+        (r#""host_ports": [0]"#, "from 1 to 65535"),
         (r#""writable": ["../data"]"#, "relative path"),
         (r#""env": ["*"]"#, "not a variable's name"),
         (r#""blocklist": ["rm ("]"#, "unclosed group"),
