@@ -21,6 +21,8 @@ from world import Measured, World
 #: The number of tasks, the seed, and whether tasks depend on each other.
 SCHEDULES = ((16, 1, False), (40, 2, False), (24, 3, True), (40, 4, True))
 IDEAL_SECONDS = 9
+#: Rows that are all overhead vary most with the machine, so the runners take turns.
+ROUNDS = 3
 REVIEWS = {"review on": True, "review off": False}
 
 
@@ -83,10 +85,22 @@ def per_task(
     def each(measured: Measured) -> float:
         return 1000 * measured.seconds / len(workload.tasks)
 
-    peers = figures(bench.run_peers(workload, is_parallel), each)
+    peer_runs: list[dict[str, float | None]] = []
+    own_runs: dict[str, list[float]] = {label: [] for label in REVIEWS}
+    for _ in range(ROUNDS):
+        peer_runs.append(figures(bench.run_peers(workload, is_parallel), each))
+        for label, review in REVIEWS.items():
+            own = bench.run_ralph(workload, is_parallel, review)[0]
+            own_runs[label].append(each(own))
+
+    def median_of(peer: str) -> float | None:
+        times = [ms for run in peer_runs if (ms := run[peer]) is not None]
+        return statistics.median(times) if times else None
+
+    peers = {peer: median_of(peer) for peer in peer_runs[0]}
     target = half_of(best(peers)) if is_parallel else Target("≤ 50 ms", 50)
-    for label, review in REVIEWS.items():
-        ralph = each(bench.run_ralph(workload, is_parallel, review)[0])
+    for label, times in own_runs.items():
+        ralph = statistics.median(times)
         yield Row(f"Time per task, {name}, {label}", "ms", ralph, [target], peers)
 
 

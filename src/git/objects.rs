@@ -1,9 +1,9 @@
 //! Reads and writes objects through long-lived git processes: starting one costs more than the work.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+
 use std::io::{self, BufRead, Read, Write};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
@@ -13,7 +13,8 @@ use super::{Oid, Repo};
 
 #[derive(Default)]
 pub struct Store {
-    servers: Mutex<HashMap<&'static str, Server>>,
+    /// Each has a lock of its own, so that no read waits for a write to reach the disk.
+    servers: Mutex<HashMap<&'static str, Arc<Mutex<Option<Server>>>>>,
     /// For each path asked about, whether its attributes change more than line endings.
     is_filtered: Mutex<HashMap<String, bool>>,
 }
@@ -27,10 +28,16 @@ impl Repo {
         request: &str,
         read: impl FnOnce(&str, &mut dyn Read) -> Result<T>,
     ) -> Result<T> {
-        let mut servers = self.store.servers.lock().expect("no thread panics");
-        let server = match servers.entry(name) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.git(arguments).serve()?),
+        let servers = self.store.servers.lock();
+        let place = servers
+            .expect("no thread panics")
+            .entry(name)
+            .or_default()
+            .clone();
+        let mut place = place.lock().expect("no thread panics");
+        let server = match &mut *place {
+            Some(server) => server,
+            none => none.insert(self.git(arguments).serve()?),
         };
         let answer = (|| {
             server
@@ -47,7 +54,7 @@ impl Repo {
             read(line.trim_end(), &mut server.answers)
         })();
         if answer.is_err() {
-            servers.remove(name);
+            *place = None;
         }
         answer
     }

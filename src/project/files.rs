@@ -226,5 +226,6 @@ pub(super) fn join(dir: &str, name: &str) -> String {
 
 /// Whether `word` is in a space-separated list.
 pub(super) fn among(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == word)
+    // The search for a part is much quicker, and nearly always settles it.
+    list.contains(word) && list.split_ascii_whitespace().any(|item| item == word)
 }
