@@ -109,5 +109,10 @@ pub fn explain(error: &anyhow::Error) -> String {
         causes.push(cause.to_owned());
         help += advice;
     }
-    causes.join(": ") + &help
+    let causes = causes.join(": ");
+    // By its words, because another process may have met it. Any other advice would mislead.
+    if causes.contains(&std::io::Error::from(rustix::io::Errno::MFILE).to_string()) {
+        return causes + "\nhelp: raise `ulimit -n`, or run fewer agents at once";
+    }
+    causes + &help
 }

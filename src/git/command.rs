@@ -12,7 +12,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::process::{GIT_LOCATION_VARIABLES, lifeline};
@@ -32,7 +31,6 @@ const SETTINGS: &[&str] = &[
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const SIGNING_LIMIT: Duration = Duration::from_secs(2 * 60);
 const CANNOT_START: &str = "cannot start git\nhelp: install git 2.38 or later";
-const OUT_OF_FILES: &str = "cannot start git\nhelp: raise `ulimit -n`, or run fewer agents at once";
 
 pub struct Git {
     command: Command,
@@ -117,13 +115,7 @@ impl Git {
             // Ctrl-C must not stop git half way through an update.
             self.command.process_group(0);
         }
-        self.command.spawn().map_err(|error| {
-            let context = match Errno::from_io_error(&error) {
-                Some(Errno::MFILE) => OUT_OF_FILES,
-                _ => CANNOT_START,
-            };
-            anyhow::Error::new(error).context(context)
-        })
+        self.command.spawn().context(CANNOT_START)
     }
 
     /// Standard output, and whether git exited with 0 and not with 1. Other codes are errors.

@@ -36,6 +36,17 @@ fn a_hard_limit_is_not_taken_for_a_missing_git() {
 }
 
 #[test]
+fn a_hard_limit_that_a_run_meets_later_gets_the_same_advice() {
+    for limit in [16, 24] {
+        let world = World::with_tasks(stories(&["A"]), "true");
+        let run = world.run_command("touch A", &[]);
+        after(&world, &format!("ulimit -n {limit}"), &run)
+            .exits(2)
+            .says("help: raise `ulimit -n`");
+    }
+}
+
+#[test]
 fn a_file_that_the_shell_left_open_reaches_no_job() {
     let write = "(echo written >&7); true";
     let world = World::with_tasks(stories(&["A"]), write);
