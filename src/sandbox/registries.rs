@@ -66,12 +66,17 @@ fn settings_files(machine: &Machine) -> Vec<PathBuf> {
     files
 }
 
-/// The hosts of all URLs outside comments. These formats have URLs only for mirrors and proxies.
-fn hosts_in(text: &str) -> Vec<HostPattern> {
+/// The lines of a settings file, without indents and comments.
+fn settings(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().map(str::trim_start);
     lines
         .filter(|line| !line.starts_with(['#', ';']))
         .filter_map(|line| line.split(" #").next())
+}
+
+/// The hosts of all URLs. These formats have URLs only for mirrors and proxies.
+fn hosts_in(text: &str) -> Vec<HostPattern> {
+    settings(text)
         // Through the user's proxy, a job could reach any host.
         .filter(|line| !names_a_proxy(line))
         .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',|".contains(c)))
@@ -89,13 +94,9 @@ fn names_a_proxy(line: &str) -> bool {
 pub fn configured_proxy(machine: &Machine) -> Option<String> {
     settings_files(machine).iter().find_map(|path| {
         let text = fs::read_to_string(path).ok()?;
-        let mut lines = text.lines().filter(|line| names_a_proxy(line));
-        let line = lines.find(|line| line.contains("http://") && !line.starts_with(['#', ';']))?;
-        Some(
-            line[line.find("http://")?..]
-                .trim_end_matches(['"', '\'', ' '])
-                .into(),
-        )
+        let mut lines = settings(&text).filter(|line| names_a_proxy(line));
+        let url = lines.find_map(|line| Some(&line[line.find("http://")?..]))?;
+        Some(url.trim_end_matches(['"', '\'', ' ']).into())
     })
 }
 

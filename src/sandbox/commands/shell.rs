@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use tree_sitter::{Node, Parser};
 
 use super::wrappers::{self, Inner};
+use crate::path::file_name;
 
 /// How many shells and wrappers may stand around a command.
 const DEEPEST: usize = 12;
@@ -35,8 +36,7 @@ pub struct Script {
 impl Command {
     /// The program's name without its folder.
     pub fn program(&self) -> &str {
-        let first = self.words.first().map_or("", String::as_str);
-        first.rsplit('/').next().unwrap_or(first)
+        file_name(self.words.first().map_or("", String::as_str))
     }
 
     pub fn arguments(&self) -> Vec<&str> {

@@ -66,6 +66,16 @@ fn each_mode_and_kind_reaches_its_own_hosts(mut rig: Rig) {
     );
 }
 
+under_each_backend!(a_package_managers_proxy_is_found_among_comments, user);
+fn a_package_managers_proxy_is_found_among_comments(mut rig: Rig) {
+    let proxy = serve("127.0.0.1", |_| Some("through it".into()));
+    let settings = format!("[http]\n  proxy = \"http://127.0.0.1:{proxy}\" # at the office\n");
+    rig.write(".cargo/config.toml", &settings);
+    rig.config.hosts = vec!["mirror.test".parse().unwrap()];
+    let page = rig.run(rig.access(Kind::Check), "curl -s http://mirror.test/");
+    assert_eq!(page, "through it");
+}
+
 // Only root can be sure to reach the toolchains, which may be in its home.
 under_each_backend!(packages_install_through_the_users_mirrors_and_proxy, root);
 fn packages_install_through_the_users_mirrors_and_proxy(mut rig: Rig) {
