@@ -7,7 +7,7 @@ use clap::ArgGroup;
 
 use crate::engine::Agent;
 use crate::project::Config;
-use crate::run::{Budget, Wishes};
+use crate::run::{Budget, Cast, Terms, Wishes};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -52,7 +52,7 @@ pub struct AgentArgs {
     idle_timeout: Option<Duration>,
     /// The first wait after an engine error; each further one is twice as long
     #[arg(long, value_name = "S", default_value = "5", value_parser = time)]
-    pub retry_delay: Duration,
+    retry_delay: Duration,
     /// The longest to wait for a usage limit to reset
     #[arg(long, value_name = "TIME", default_value = "12h", value_parser = time)]
     pub max_wait: Duration,
@@ -106,17 +106,20 @@ fn dollars(text: &str) -> Result<f64> {
     Ok(amount)
 }
 
-impl BudgetArgs {
-    pub fn budget(&self) -> Budget {
-        Budget {
-            cost: self.max_cost,
-            tokens: self.max_tokens,
-            time: self.max_time,
+impl AgentArgs {
+    pub fn terms(&self, cast: Cast, budget: &BudgetArgs) -> Terms {
+        Terms {
+            cast,
+            budget: Budget {
+                cost: budget.max_cost,
+                tokens: budget.max_tokens,
+                time: budget.max_time,
+            },
+            max_wait: self.max_wait,
+            retry_delay: self.retry_delay,
         }
     }
-}
 
-impl AgentArgs {
     /// Puts these options in place of the config's, and returns the agents that both ask for.
     pub fn overrule(&self, config: &mut Config) -> Result<Wishes> {
         let engine = &mut config.engine;

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::meaning::{Meaning, Verdict};
 use super::security::SecurityArgs;
-use super::shared::{Place, cancel_on_signals};
+use super::shared::Place;
+use super::signals::cancel_on_signals;
 use crate::journal::Outcome;
 use crate::report::{Display, Style, say};
 use crate::run::{self, Asked};

@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use rustix::fs::{FileType, fstat};
 
-use super::shared::{Place, cancel_on_signals};
+use super::shared::Place;
+use super::signals::cancel_on_signals;
 use crate::dashboard::Dashboard;
 use crate::journal::Outcome;
 use crate::report::{complain, say};

@@ -3,18 +3,19 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::security::SecurityArgs;
-use super::shared::{Folder, account_for, cancel_on_signals, confirm};
+use super::security_audit::audit;
+use super::shared::{Folder, account_for, confirm, outcome_of};
+use super::signals::cancel_on_signals;
 use crate::deploy::{self, Deployment};
-use crate::git::{Commit, Oid, Repo};
+use crate::git::{Commit, Repo};
 use crate::journal::Outcome;
 use crate::process::Cancel;
 use crate::project::DeployConfig;
 use crate::report::{complain, say};
 use crate::run::{AuditLog, Project};
-use crate::scan::{self, Scan, Slots};
-use crate::text;
 use crate::verify::{FolderCheck, Grade};
 use crate::workspace::is_litter;
+use crate::{scan, text};
 
 #[derive(clap::Args)]
 #[command(mut_arg("yes", |yes| yes.help("Accept the config's commands, and confirm production, without being asked")))]
@@ -67,7 +68,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
             true => describe(name, &config, &head),
             false => complain("error", &refusal),
         }
-        return Ok(outcome(objections.is_empty()));
+        return Ok(outcome_of(objections.is_empty()));
     }
     let deployment = Deployment {
         name,
@@ -83,14 +84,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         return Ok(Outcome::Blocked);
     }
     deployment.record("every gate and the security audit passed")?;
-    deployment.run().map(outcome)
-}
-
-fn outcome(has_passed: bool) -> Outcome {
-    match has_passed {
-        true => Outcome::Done,
-        false => Outcome::Blocked,
-    }
+    deployment.run().map(outcome_of)
 }
 
 fn clean_head(repo: &Repo) -> Result<Commit> {
@@ -139,32 +133,10 @@ fn check(project: &Project, head: &Commit, cancel: &Cancel) -> Result<Vec<String
     if objections.is_empty() {
         objections.extend(result.failures.into_iter().map(|failure| failure.reason));
     }
-    let report = audit(project, &head.tree, cancel)?;
+    let report = audit(project, None, &head.tree, cancel)?;
     say(&report);
     objections.extend((!report.passed()).then(|| "the security audit failed".into()));
     Ok(objections)
-}
-
-/// Scans `tree` against nothing, so that every finding counts, however old.
-pub fn audit(project: &Project, tree: &Oid, cancel: &Cancel) -> Result<scan::Report> {
-    let (source, config) = (project.source()?, &project.config.security.scan);
-    let runner = Slots::new(&source);
-    scan::validate(config, &runner)?;
-    let scan = Scan {
-        repo: &project.repo,
-        config,
-        runner: Some(&runner),
-        base: &project.repo.empty_tree()?,
-        candidate: tree,
-    };
-    let report = scan.audit(cancel);
-    account_for(
-        Some(project),
-        "security-audit",
-        &[],
-        &source.walls.take_denials(),
-    );
-    report
 }
 
 fn describe(name: &str, config: &DeployConfig, head: &Commit) {

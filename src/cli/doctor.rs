@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::shared::Folder;
+use super::shared::{Folder, outcome_of};
 use crate::journal::Outcome;
 use crate::report::say;
 use crate::scaffold::Diagnosis;
@@ -22,8 +22,5 @@ pub fn run(args: &Args) -> Result<Outcome> {
         true => say(serde_json::to_string(&diagnosis)?),
         false => say(&diagnosis),
     }
-    Ok(match diagnosis.passed {
-        true => Outcome::Done,
-        false => Outcome::Blocked,
-    })
+    Ok(outcome_of(diagnosis.passed))
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::shared::{Place, cancel_on_signals, confirm};
+use super::shared::{Place, confirm, outcome_of};
+use super::signals::cancel_on_signals;
 use crate::backlog::TaskFile;
 use crate::journal::Outcome;
 use crate::project::{self, Folder, Recipe};
@@ -44,11 +45,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if let Some(Command::Confirm { claim, package }) = &args.command {
         let objections = claim.objections(&target.dir()?, package, &cancel_on_signals()?)?;
         objections.iter().for_each(|line| say(text::plain(line)));
-        return Ok(if objections.is_empty() {
-            Outcome::Done
-        } else {
-            Outcome::Blocked
-        });
+        return Ok(outcome_of(objections.is_empty()));
     }
     let project = open()?;
     let file = scaffold::task_file(&target)?;

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::security::SecurityArgs;
-use super::shared::{Place, cancel_on_signals};
+use super::shared::Place;
+use super::signals::cancel_on_signals;
 use crate::journal::Outcome;
 use crate::report::say;
 use crate::run::{self, OwnList, Past};

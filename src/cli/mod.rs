@@ -28,6 +28,7 @@ mod run;
 mod security;
 mod security_audit;
 mod shared;
+mod signals;
 mod skill;
 mod status;
 mod switch;
@@ -41,7 +42,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::journal::Outcome;
 use crate::process::Cancelled;
 use crate::report::complain;
-use crate::run::{Refusal, TurnedOff};
+use crate::run::{LimitReached, Refusal, TurnedOff};
 use crate::text;
 
 const EXIT_CODES: &str = "Exit codes: 0 done or passed; 1 work is blocked or a check failed; \
@@ -157,7 +158,7 @@ pub fn main() -> ExitCode {
         match () {
             () if error.is::<Cancelled>() => Outcome::Interrupted,
             () if error.is::<TurnedOff>() => Outcome::Stopped,
-            () if error.is::<crate::run::LimitReached>() => Outcome::Stopped,
+            () if error.is::<LimitReached>() => Outcome::Stopped,
             () if error.is::<Refusal>() => Outcome::Blocked,
             () => Outcome::Failed,
         }

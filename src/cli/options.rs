@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::agent::{AgentArgs, BudgetArgs};
 use super::detach;
 use super::security::SecurityArgs;
-use super::shared::{Place, cancel_on_signals, confirm};
+use super::shared::{Place, confirm};
+use super::signals::cancel_on_signals;
 use super::team::{IssueArgs, Link, TeamArgs};
 use crate::backlog::Backlog;
 use crate::git::Git;
@@ -137,30 +138,20 @@ impl Options {
         }
         wishes.review_model = self.review_model.clone().or(wishes.review_model);
 
-        let verification = &project.config.verification;
+        let terms = (self.agent).terms(Cast::choose(wishes, Some(backlog))?, &self.budget);
+        let policy = Policy {
+            no_tests: self.no_tests || self.fast,
+            no_lint: self.no_lint || self.fast,
+            review: project.config.verification.review && !self.no_review && !self.fast,
+            ..project.policy()
+        };
         Ok(Settings {
-            cast: Cast::choose(wishes, Some(backlog))?,
-            budget: self.budget.budget(),
-            max_wait: self.agent.max_wait,
-            policy: Policy {
-                no_tests: self.no_tests || self.fast,
-                no_lint: self.no_lint || self.fast,
-                review: verification.review && !self.no_review && !self.fast,
-                ..project.policy()
-            },
-            max_tasks: None,
-            max_retries: 0,
-            retry_delay: self.agent.retry_delay,
-            only: None,
             branch: self.branch.clone(),
             base: self.base_branch.clone(),
             name: self.project.clone(),
             include_dirty: self.include_dirty,
-            workers: None,
-            branch_per_task: false,
-            keeps_books_apart: false,
-            rounds: None,
             skills: crate::skills::offers(&project.place, &project.config),
+            ..Settings::new(terms, policy)
         })
     }
 

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::agent::{AgentArgs, BudgetArgs};
 use super::security::SecurityArgs;
-use super::shared::{Place, cancel_on_signals};
+use super::shared::Place;
+use super::signals::cancel_on_signals;
 use crate::backlog::Mark;
 use crate::engine::Role;
 use crate::journal::{Outcome, Record};
 use crate::report::{self, Line, complain, narrate, say};
-use crate::run::{self, Board, Cast, Project, Target, Terms};
+use crate::run::{self, Board, Cast, Project, Target};
 use crate::scaffold::{self, Goal, NoPlan, Plan};
 use crate::{scan, text};
 
@@ -56,12 +57,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
     };
     args.security.settle(&mut project)?;
-    let terms = Terms {
-        cast: Cast::choose(args.agent.overrule(&mut project.config)?, None)?,
-        budget: args.budget.budget(),
-        max_wait: args.agent.max_wait,
-        retry_delay: args.agent.retry_delay,
-    };
+    let cast = Cast::choose(args.agent.overrule(&mut project.config)?, None)?;
+    let terms = args.agent.terms(cast, &args.budget);
     let tell = |event| match narrate(&Record::now(None, event)) {
         Some(Line::Warning(text)) => complain("warning", &text),
         Some(Line::Detail(_)) if !args.verbose => {}

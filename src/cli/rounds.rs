@@ -75,12 +75,18 @@ pub fn run(args: &Args) -> Result<Outcome> {
         limit: args.max_iterations,
     };
     let session = args.options.begin(&mut project, &target, None)?;
-    let backlog = rounds.open(&project)?;
+    let backlog = match args.options.dry_run {
+        true => rounds.draft(&project.repo)?,
+        false => rounds.open(&project)?,
+    };
+    // A preview takes up a task that it is given by name, even a blocked one.
+    let open_round = backlog.tasks.last().filter(|_| args.options.dry_run);
     let mut settings = args.options.settings(&mut project, &backlog)?;
     // A round has no criteria to be reviewed against. An integrity finding still gets its review.
     settings.policy.review = false;
     let settings = Settings {
         max_retries: rounds.limit,
+        only: open_round.map(|round| round.id.clone()),
         rounds: Some(rounds),
         ..settings
     };

@@ -62,7 +62,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     );
     let (mut project, listed) = if has_issues || words.is_some() {
         let project = target.open_project()?;
-        let listed = words.map(|words| run::single_task(&project.repo, words));
+        let listed =
+            words.map(|words| run::single_task(&project.repo, words, args.options.dry_run));
         (project, listed.transpose()?)
     } else if !args.options.dry_run && super::prd::bootstrap(&target)? {
         return Ok(Outcome::Stopped);
@@ -113,10 +114,9 @@ impl Args {
                 ),
                 Err(_) if path.exists() => (place.prd.replace(path).is_some(), "the task file"),
                 // One word is more likely a misspelt path.
-                Err(_) if word.trim().contains(char::is_whitespace) => (
-                    words.replace(word.as_str()).is_some() || place.prd.is_some(),
-                    "the task",
-                ),
+                Err(_) if word.trim().contains(char::is_whitespace) => {
+                    (words.replace(word.as_str()).is_some(), "the task")
+                }
                 Err(_) => bail!(
                     "{word:?} is not a number of tasks, a folder or a task file\nhelp: see `ralph run --help`"
                 ),
@@ -125,6 +125,9 @@ impl Args {
                 !is_repeated,
                 "{option} is given twice\nhelp: leave out {word:?}, or the other"
             );
+        }
+        if let (Some(words), Some(_)) = (words, &place.prd) {
+            bail!("the task is given twice\nhelp: leave out {words:?}, or the task file");
         }
         // Other loops take 0 for "no limit", and nobody means "do nothing".
         Ok((place, limit.filter(|&limit| limit > 0), words))

@@ -4,9 +4,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::security::SecurityArgs;
-use super::shared::{Folder, account_for, cancel_on_signals};
+use super::shared::{Folder, account_for, outcome_of};
+use super::signals::cancel_on_signals;
+use crate::git::{Commit, Oid};
 use crate::journal::Outcome;
+use crate::process::Cancel;
 use crate::report::say;
+use crate::run::Project;
 use crate::scan::{self, Scan, Slots};
 
 #[derive(clap::Args)]
@@ -29,26 +33,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut project = args.folder.target().open_project()?;
     args.security.settle(&mut project)?;
-    let (repo, config) = (&project.repo, &project.config.security.scan);
-    let source = project.source()?;
-    let runner = Slots::new(&source);
-    scan::validate(config, &runner)?;
-    let base = scan::comparison_base(repo, args.base.as_deref())?;
-    let scan = Scan {
-        repo,
-        config,
-        runner: Some(&runner),
-        base: &repo.tree_of(base.as_ref())?,
-        candidate: &scan::working_tree(repo)?,
-    };
-    let report = scan.audit(&cancel_on_signals()?);
-    account_for(
-        Some(&project),
-        "security-audit",
-        &[],
-        &source.walls.take_denials(),
-    );
-    let report = report?;
+    let base = scan::comparison_base(&project.repo, args.base.as_deref())?;
+    let tree = scan::working_tree(&project.repo)?;
+    let report = audit(&project, base.as_ref(), &tree, &cancel_on_signals()?)?;
     let base = base.map(|base| base.id);
     if args.sarif {
         say(report.sarif());
@@ -74,9 +61,28 @@ pub fn run(args: &Args) -> Result<Outcome> {
             ));
         }
     }
-    Ok(if report.passed() {
-        Outcome::Done
-    } else {
-        Outcome::Blocked
-    })
+    Ok(outcome_of(report.passed()))
+}
+
+/// Runs every scanner on `tree`. With no `base`, every finding counts, however old.
+pub fn audit(
+    project: &Project,
+    base: Option<&Commit>,
+    tree: &Oid,
+    cancel: &Cancel,
+) -> Result<scan::Report> {
+    let (source, config) = (project.source()?, &project.config.security.scan);
+    let runner = Slots::new(&source);
+    scan::validate(config, &runner)?;
+    let scan = Scan {
+        repo: &project.repo,
+        config,
+        runner: Some(&runner),
+        base: &project.repo.tree_of(base)?,
+        candidate: tree,
+    };
+    let report = scan.audit(cancel);
+    let denials = source.walls.take_denials();
+    account_for(Some(project), "security-audit", &[], &denials);
+    report
 }

@@ -4,11 +4,8 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::journal::Outcome;
-use crate::process::Cancel;
 use crate::report::complain;
 use crate::run::{AUDIT_LOG, AuditLog, Project, Target};
 use crate::sandbox::Denial;
@@ -72,21 +69,11 @@ impl Place {
     }
 }
 
-/// A token that Ctrl-C, a closed terminal or `kill` cancels. A second Ctrl-C exits at once, which
-/// loses nothing either.
-pub fn cancel_on_signals() -> Result<Cancel> {
-    let cancel = Cancel::default();
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    let token = cancel.clone();
-    std::thread::spawn(move || {
-        for signal in signals.forever() {
-            if token.is_cancelled() && signal == SIGINT {
-                std::process::exit(Outcome::Interrupted.exit_code().into());
-            }
-            token.cancel();
-        }
-    });
-    Ok(cancel)
+pub fn outcome_of(has_passed: bool) -> Outcome {
+    match has_passed {
+        true => Outcome::Done,
+        false => Outcome::Blocked,
+    }
 }
 
 /// Shows what the sandbox refused outside a run, and puts that and the checks in the audit log.

@@ -6,7 +6,8 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use super::security::SecurityArgs;
-use super::shared::{Folder, account_for, cancel_on_signals};
+use super::shared::{Folder, account_for, outcome_of};
+use super::signals::cancel_on_signals;
 use crate::journal::Outcome;
 use crate::project::SecurityMode;
 use crate::report::say;
@@ -94,10 +95,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
         Command::Validate { name } => validate(&open(dir)?, name.as_deref(), args.json)?,
     };
-    Ok(match has_passed {
-        true => Outcome::Done,
-        false => Outcome::Blocked,
-    })
+    Ok(outcome_of(has_passed))
 }
 
 struct Call {

@@ -158,7 +158,7 @@ impl Link<'_> {
             let audit = || {
                 let tip = project.repo.branch(&ended.board.branch)?;
                 let tip = tip.or(project.repo.commit("HEAD")?);
-                tip.map(|tip| super::deploy::audit(project, &tip.tree, cancel))
+                tip.map(|tip| super::security_audit::audit(project, None, &tip.tree, cancel))
                     .transpose()
             };
             let audit = audit().map_err(|error| warnings.push(error)).ok().flatten();

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::security::SecurityArgs;
-use super::shared::{Folder, account_for, cancel_on_signals};
+use super::shared::{Folder, account_for, outcome_of};
+use super::signals::cancel_on_signals;
 use crate::git::Repo;
 use crate::journal::Outcome;
 use crate::process::Cancel;
@@ -42,18 +43,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let target = args.folder.target();
-    let cancel = cancel_on_signals()?;
     let has_passed = match &args.commits {
-        Some(range) => check_commits(args, &target, range, &cancel)?,
-        None => check_folder(args, &target, &cancel)?,
+        Some(range) => check_commits(args, &target, range)?,
+        None => check_folder(args, &target)?,
     };
-    Ok(match has_passed {
-        true => Outcome::Done,
-        false => Outcome::Blocked,
-    })
+    Ok(outcome_of(has_passed))
 }
 
-fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
+fn check_folder(args: &Args, target: &Target) -> Result<bool> {
     let (place, policy, mut project) = locate(target)?;
     let mut output = tempfile::TempDir::with_prefix("ralph-verify-")
         .context("cannot make a folder for logs\nhelp: set TMPDIR to a folder that you own")?;
@@ -66,6 +63,7 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         None if std::env::var_os("RALPH_WORKSPACE").is_some() || target.repo()?.is_some() => None,
         None => Some(args.security.outside_a_repository(&place.checkout)?),
     };
+    let cancel = &cancel_on_signals()?;
     let check = FolderCheck {
         walls: walls.as_ref(),
         place: &place,
@@ -76,47 +74,10 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         slot: None,
     };
     let is_only_scan = matches!(args.gate.as_deref(), Some("4" | scan::NAME));
-    let mut denials = Vec::new();
-    let mut note_denials = |walls: &Walls, result: &Result<Assessment>| {
-        let failures = result.iter().flat_map(|it| &it.failures);
-        failures.for_each(|failure| walls.read_failure(&failure.evidence));
-        denials.extend(walls.take_denials());
+    let mut result = match is_only_scan {
+        true => Assessment::default(),
+        false => run_gates(&check, project.as_ref(), cancel)?,
     };
-    let mut on_copy = |project: &Project, why: &str| {
-        let source = project.source()?;
-        let mut result = check.run_on_copy(&source, cancel);
-        note_denials(&source.walls, &result);
-        if let Ok(result) = &mut result {
-            result.evidence.warnings.push(why.into());
-        }
-        result
-    };
-    let backend = walls.as_ref().and_then(|walls| walls.sandbox.backend());
-    let result = match &project {
-        _ if is_only_scan => Ok(Assessment::default()),
-        Some(project) if matches!(backend, Some(Backend::Landlock | Backend::LandlockMinimal)) => {
-            on_copy(project, CANNOT_HIDE)
-        }
-        _ => {
-            let in_place = check.run(cancel);
-            let is_green = in_place.as_ref().is_ok_and(|it| it.failures.is_empty());
-            // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
-            let needs_copy = !is_green && !cancel.is_cancelled() && check.lacks_dependencies();
-            let copied = project.as_ref().filter(|_| needs_copy);
-            match (in_place, copied.map(|it| on_copy(it, NOT_INSTALLED))) {
-                (in_place, None) => in_place,
-                (Ok(in_place), Some(Err(error))) if !cancel.is_cancelled() => {
-                    complain("warning", &text::explain(&error));
-                    Ok(in_place)
-                }
-                (_, Some(copied)) => copied,
-            }
-        }
-    };
-    walls.iter().for_each(|walls| note_denials(walls, &result));
-    let checks = result.as_ref().map_or(&[][..], |it| &it.evidence.checks);
-    account_for(project.as_ref(), "verify", checks, &denials);
-    let mut result = result?;
     let repo = if is_only_scan {
         Some(target.required_repo()?)
     } else {
@@ -138,6 +99,57 @@ fn check_folder(args: &Args, target: &Target, cancel: &Cancel) -> Result<bool> {
         false => say(as_text(&result)),
     }
     Ok(has_passed)
+}
+
+/// Runs the gates in the folder itself, or on a copy of it where they cannot run there.
+fn run_gates(
+    check: &FolderCheck,
+    project: Option<&Project>,
+    cancel: &Cancel,
+) -> Result<Assessment> {
+    let mut denials = Vec::new();
+    let mut note_denials = |walls: &Walls, result: &Result<Assessment>| {
+        let failures = result.iter().flat_map(|it| &it.failures);
+        failures.for_each(|failure| walls.read_failure(&failure.evidence));
+        denials.extend(walls.take_denials());
+    };
+    let mut on_copy = |project: &Project, why: &str| {
+        let source = project.source()?;
+        let mut result = check.run_on_copy(&source, cancel);
+        note_denials(&source.walls, &result);
+        if let Ok(result) = &mut result {
+            result.evidence.warnings.push(why.into());
+        }
+        result
+    };
+    let backend = check.walls.and_then(|walls| walls.sandbox.backend());
+    let result = match project {
+        Some(project) if matches!(backend, Some(Backend::Landlock | Backend::LandlockMinimal)) => {
+            on_copy(project, CANNOT_HIDE)
+        }
+        _ => {
+            let in_place = check.run(cancel);
+            let is_green = in_place.as_ref().is_ok_and(|it| it.failures.is_empty());
+            // A fresh clone fails for want of its dependencies, and nothing may be installed in it.
+            let needs_copy = !is_green && !cancel.is_cancelled() && check.lacks_dependencies();
+            let copied = project.filter(|_| needs_copy);
+            match (in_place, copied.map(|it| on_copy(it, NOT_INSTALLED))) {
+                (in_place, None) => in_place,
+                (Ok(in_place), Some(Err(error))) if !cancel.is_cancelled() => {
+                    complain("warning", &text::explain(&error));
+                    Ok(in_place)
+                }
+                (_, Some(copied)) => copied,
+            }
+        }
+    };
+    check
+        .walls
+        .iter()
+        .for_each(|walls| note_denials(walls, &result));
+    let checks = result.as_ref().map_or(&[][..], |it| &it.evidence.checks);
+    account_for(project, "verify", checks, &denials);
+    result
 }
 
 /// Gate 4 on what is not committed. Without a project, only the built-in scanner runs.
@@ -197,7 +209,7 @@ fn users_checkout(repo: &Repo) -> Option<PathBuf> {
     borrows_objects.then(|| checkout.into())
 }
 
-fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> Result<bool> {
+fn check_commits(args: &Args, target: &Target, range: &str) -> Result<bool> {
     let mut project = target.open_project()?;
     args.security.settle(&mut project)?;
     let help = "help: name commits as git does, such as main..HEAD";
@@ -209,6 +221,7 @@ fn check_commits(args: &Args, target: &Target, range: &str, cancel: &Cancel) -> 
         .with_context(|| format!("cannot list the commits of {range:?}\n{help}"))?;
     ensure!(!commits.is_empty(), "{range:?} holds no commit\n{help}");
 
+    let cancel = &cancel_on_signals()?;
     let (source, policy) = (project.source()?, project.policy());
     let verifier = Verifier::from_scratch(&source, &policy, cancel)?;
     let (mut entries, mut failed, mut has_checked) = (Vec::new(), 0, false);

@@ -4,9 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::crew::{Crew, Errand};
-
 use crate::backlog::Identity;
-use crate::engine::{Outcome, Usage};
+use crate::engine::{Outcome, Report, Role, Usage};
 use crate::git::Oid;
 use crate::journal::{Event, Work};
 use crate::process::Cancel;
@@ -75,28 +74,8 @@ impl<'a> Crew<'a> {
                 return Attempted::without_work(error, usage);
             }
         };
-        if let Some(report) = outcome
-            .as_ref()
-            .ok()
-            .and_then(|outcome| outcome.report.as_ref())
-        {
-            // A resolver's summary is about the conflict, and the commit is about the task.
-            if let Some(summary) = &report.summary
-                && (errand.role == crate::engine::Role::Implement || work.summary.is_empty())
-            {
-                work.summary = text::headline(summary, 1000);
-            }
-            let lessons = report
-                .learnings
-                .iter()
-                .map(|lesson| text::headline(lesson, 300));
-            let lessons: Vec<_> = lessons
-                .filter(|lesson| !work.learnings.contains(lesson))
-                .collect();
-            work.learnings
-                .extend(lessons.into_iter().take(LEARNINGS_PER_TASK));
-            work.learnings
-                .drain(..work.learnings.len().saturating_sub(LEARNINGS_PER_TASK));
+        if let Some(report) = outcome.as_ref().ok().and_then(|it| it.report.as_ref()) {
+            take_report(&mut work, report, errand.role);
         }
         Attempted {
             only_wrote_books: is_written && work.tree == work.base.tree,
@@ -145,4 +124,19 @@ impl<'a> Crew<'a> {
             written != start.tree,
         ))
     }
+}
+
+/// Gives `work` the agent's summary and its latest few lessons.
+fn take_report(work: &mut Work, report: &Report, role: Role) {
+    // A resolver's summary is about the conflict, and the commit is about the task.
+    if let Some(summary) = &report.summary
+        && (role == Role::Implement || work.summary.is_empty())
+    {
+        work.summary = text::headline(summary, 1000);
+    }
+    let known = &mut work.learnings;
+    let lessons = report.learnings.iter().map(|it| text::headline(it, 300));
+    let new: Vec<_> = lessons.filter(|lesson| !known.contains(lesson)).collect();
+    known.extend(new.into_iter().take(LEARNINGS_PER_TASK));
+    known.drain(..known.len().saturating_sub(LEARNINGS_PER_TASK));
 }

@@ -8,6 +8,7 @@ use super::project::Project;
 use crate::backlog::{Backlog, Identity, Mark, Task};
 use crate::git::{Merged, Oid, Repo};
 use crate::journal::Work;
+use crate::path::parent;
 use crate::text::{self, join_path};
 use crate::workspace::write_atomically;
 
@@ -30,11 +31,6 @@ pub struct Books {
     is_committed: bool,
 }
 
-/// The folder of a repository-relative path.
-pub fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 impl Books {
     pub fn new(project: &Project, backlog: &Backlog) -> Result<Books> {
         let (repo, package) = (&project.repo, project.place.package.as_str());
@@ -44,11 +40,7 @@ impl Books {
             .find(|dir| dir.join(".git").exists());
         let inside = repo.relative(&backlog.path);
         let inside = inside.filter(|path| holder == Some(&repo.root) && !path.starts_with(".git/"));
-        let folders = inside
-            .as_deref()
-            .map(folder_of)
-            .into_iter()
-            .chain([package]);
+        let folders = inside.as_deref().map(parent).into_iter().chain([package]);
         let usual = folders.flat_map(|folder| NOTES.map(|name| join_path(folder, name)));
         let notes =
             { usual }.find(|path| repo.root.join(path).is_file() && Some(path) != inside.as_ref());
@@ -56,7 +48,7 @@ impl Books {
 
         let mut protected: Vec<_> = inside.iter().chain([&notes]).cloned().collect();
         let ignored = repo.ignored(&protected)?;
-        let home = inside.as_deref().map_or(package, folder_of);
+        let home = inside.as_deref().map_or(package, parent);
         let note_folder = join_path(home, Backlog::NOTES);
         protected.extend([
             ".ralph".into(),

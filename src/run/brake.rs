@@ -52,6 +52,15 @@ pub fn why_off(repo: &Repo) -> Option<String> {
     ))
 }
 
+/// No run may start in this project.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TurnedOff(String);
+
+pub fn ensure_on(repo: &Repo) -> Result<()> {
+    why_off(repo).map_or(Ok(()), |reason| Err(TurnedOff(reason).into()))
+}
+
 pub fn turn_off(repo: &Repo) -> Result<()> {
     write(off_file(repo), "")
 }

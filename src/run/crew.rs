@@ -17,9 +17,10 @@ use crate::engine::{Agent, Fault, Outcome, Request, Role, Usage};
 use crate::git::Repo;
 use crate::journal::Event;
 use crate::process::{Cancel, Cancelled, Ending};
+use crate::project::SecurityMode;
 use crate::scan;
 use crate::verify::Verifier;
-use crate::workspace::{Pool, Slot};
+use crate::workspace::{AGENT_POOL, Pool, REVIEW_POOL, Slot};
 
 pub struct Crew<'a> {
     pub project: &'a Project,
@@ -63,13 +64,35 @@ fn transcript(folder: &Path, number: usize) -> PathBuf {
 }
 
 impl<'a> Crew<'a> {
+    pub fn new(
+        project: &'a Project,
+        settings: &'a Settings,
+        books: &'a Books,
+        verifier: &'a Verifier<'a>,
+        brake: &'a Brake,
+    ) -> Crew<'a> {
+        let workers = settings.workers.unwrap_or(1);
+        Crew {
+            project,
+            settings,
+            books,
+            verifier,
+            brake,
+            roster: Roster::new(settings, brake),
+            sentry: Sentry::new(project),
+            agent_slots: Pool::new(verifier.source, AGENT_POOL, workers),
+            review_slots: Pool::new(verifier.source, REVIEW_POOL, workers),
+            guide: None,
+        }
+    }
+
     pub fn repo(&self) -> &'a Repo {
         &self.project.repo
     }
 
     /// Whether each task waits for the user before it lands.
     pub fn needs_approvals(&self) -> bool {
-        self.project.config.security.mode == crate::project::SecurityMode::Sandbox
+        self.project.config.security.mode == SecurityMode::Sandbox
     }
 
     /// Runs an agent in `slot`, and adds to `usage`. After an engine's fault it starts another on

@@ -1,5 +1,7 @@
 //! The user's last word on a task: retry, approve and reject.
 
+use std::fs::File;
+
 use anyhow::{Result, bail, ensure};
 
 use super::board::Board;
@@ -18,15 +20,20 @@ use crate::process::Cancel;
 use crate::text;
 use crate::verify::{Subject, Verifier, unresolved};
 
+/// With the branch's `lock` in this process's hands, no run is under way.
 fn open<'a>(
     project: &'a Project,
     backlog: Backlog,
     id: &str,
+    lock: Option<&File>,
     observer: Observer<'a>,
 ) -> Result<(Desk<'a>, Task, State)> {
     let repo = &project.repo;
     let past = Past::read(repo, &backlog)?;
-    let board = Board::latest(repo, backlog, &past)?;
+    let mut board = Board::latest(repo, backlog, &past)?;
+    if lock.is_some() {
+        board.histories.ground();
+    }
     let index = board.find(id)?;
     let (task, state) = (board.backlog.tasks[index].clone(), board.state(index));
     let id = &task.id;
@@ -49,7 +56,7 @@ pub fn retry(
     note: Option<String>,
     observer: Observer,
 ) -> Result<()> {
-    let (mut desk, task, state) = open(project, backlog, id, observer)?;
+    let (mut desk, task, state) = open(project, backlog, id, None, observer)?;
     let path = desk.board.backlog.path.display();
     ensure!(
         state != State::Skipped,
@@ -72,7 +79,7 @@ pub fn reject(
     note: Option<String>,
     observer: Observer,
 ) -> Result<Option<String>> {
-    let (mut desk, task, state) = open(project, backlog, id, observer)?;
+    let (mut desk, task, state) = open(project, backlog, id, None, observer)?;
     let history = desk.board.history(&task.id);
     let quoted = text::quoted(&task.id);
     ensure!(
@@ -120,7 +127,7 @@ pub fn approve(
         _ => Books::new(project, &backlog)?,
     };
     let lock = lock::take(repo, &past.latest_branch(&backlog));
-    let (mut desk, task, state) = open(project, backlog, id, observer)?;
+    let (mut desk, task, state) = open(project, backlog, id, lock.as_ref().ok(), observer)?;
     let has_passed = state == State::AwaitingApproval;
     if has_passed {
         desk.emit(
@@ -150,6 +157,42 @@ pub fn approve(
         task.id
     );
     desk.adopt_kept(&books, &task.id)?;
+    let (mut line, subject) = candidate(&desk, &books, &task, has_passed)?;
+    let branch = line.branch.clone();
+    let (source, policy) = (project.source()?, project.policy());
+    desk.emit(Some(&task.id), Event::ChecksStarted)?;
+    let assessment = Verifier::new(&source, &policy, 1).assess(&subject, cancel)?;
+    desk.tell_denials(&source.walls)?;
+    let evidence = assessment.evidence.clone();
+    let review = desk.board.history(&task.id).review.clone();
+    let warrant = match (&blocked, &review) {
+        (Some(blocked), _) => Warrant::Override(&blocked.reason),
+        (None, Some(_)) => Warrant::Reviewed,
+        (None, None) => Warrant::Unreviewed("approved by the user"),
+    };
+    ensure!(
+        blocked.is_some()
+            || assessment
+                .clear(&review.unwrap_or_default().accepted)
+                .is_some(),
+        "the work on {} no longer passes on {branch} as it is now\nhelp: `ralph run` has it put right",
+        task.id
+    );
+    desk.emit(Some(&task.id), Event::Checked(evidence.clone()))?;
+    line.land(
+        &mut desk,
+        &books,
+        &task,
+        &subject.candidate,
+        &evidence,
+        &warrant,
+    )?;
+    Ok(Some(branch))
+}
+
+/// The line that a task's kept work is to land on, and that work on top of it.
+fn candidate(desk: &Desk, books: &Books, task: &Task, has_passed: bool) -> Result<(Line, Subject)> {
+    let (repo, quoted) = (desk.repo, text::quoted(&task.id));
     let history = desk.board.history(&task.id);
     // The task may have been blocked on a branch that has been merged since.
     let branch = match desk.board.branch.as_str() {
@@ -193,7 +236,7 @@ pub fn approve(
         .chain(backlog.index_of(&task.id));
     let subject = Subject {
         parent: line.tip.tree.clone(),
-        candidate: books.write(repo, &merged.tree, backlog, ticks, Some((&task, &work)))?,
+        candidate: books.write(repo, &merged.tree, backlog, ticks, Some((task, &work)))?,
         merged: None,
         gates: Vec::new(),
         proof: task.verify.clone(),
@@ -201,34 +244,5 @@ pub fn approve(
         books: books.paths(),
         conflicted: work.conflicted.clone(),
     };
-    let (source, policy) = (project.source()?, project.policy());
-    desk.emit(Some(&task.id), Event::ChecksStarted)?;
-    let assessment = Verifier::new(&source, &policy, 1).assess(&subject, cancel)?;
-    desk.tell_denials(&source.walls)?;
-    let evidence = assessment.evidence.clone();
-    let review = desk.board.history(&task.id).review.clone();
-    let warrant = match (&blocked, &review) {
-        (Some(blocked), _) => Warrant::Override(&blocked.reason),
-        (None, Some(_)) => Warrant::Reviewed,
-        (None, None) => Warrant::Unreviewed("approved by the user"),
-    };
-    ensure!(
-        blocked.is_some()
-            || assessment
-                .clear(&review.unwrap_or_default().accepted)
-                .is_some(),
-        "the work on {} no longer passes on {branch} as it is now\nhelp: `ralph run` has it put right",
-        task.id
-    );
-    desk.emit(Some(&task.id), Event::Checked(evidence.clone()))?;
-    line.land(
-        repo,
-        &mut desk,
-        &books,
-        &task,
-        &subject.candidate,
-        &evidence,
-        &warrant,
-    )?;
-    Ok(Some(branch))
+    Ok((line, subject))
 }

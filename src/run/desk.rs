@@ -5,14 +5,11 @@ use serde_json::Value;
 
 use super::audit::AuditLog;
 use super::board::Board;
-
 use super::project::{Project, source_name};
-
 use crate::git::{Oid, Repo};
 use crate::journal::{Event, Journal, Record};
 use crate::project::ScanConfig;
 use crate::scan;
-
 use crate::workspace::Walls;
 
 pub type Observer<'a> = &'a mut dyn FnMut(&Record);

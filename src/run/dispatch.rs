@@ -13,12 +13,12 @@ use super::project::source_name;
 use super::review::{self, Exhibit};
 use super::scheduler::{Message, Scheduler};
 use crate::engine::{Agent, Outcome, Role, Usage};
-use crate::git::Commit;
+use crate::git::{Commit, Logged};
 use crate::journal::{Event, Review, Work};
 use crate::process::Ending;
 use crate::project::Files;
 use crate::text;
-use crate::verify::{Failure, note_conflicts, unresolved};
+use crate::verify::{Failure, note_conflicts, union, unresolved};
 
 /// How many tasks per worker may be under way. More would only pile up conflicts.
 const FLIGHTS_PER_WORKER: usize = 4;
@@ -130,39 +130,12 @@ impl<'a> Scheduler<'_, 'a, '_> {
         if role == Role::Implement {
             work.fingerprint = flight.task.fingerprint();
         }
-        let cast = &crew.settings.cast;
-        let mut agent = cast.agent_for(&flight.task)?;
-        let stronger = crew
-            .project
-            .config
-            .engine
-            .last_fix_model
-            .as_ref()
-            .filter(|_| !cast.is_stand_in && agent.engine() == cast.agent.engine());
-        flight.is_escalated |= stronger.is_some()
-            && history.failures > 0
-            && history.failures == crew.settings.max_retries;
-        if flight.is_escalated && stronger.is_some() {
-            agent = agent.with_model(stronger.cloned());
-        }
+        let agent = self.choose_agent(flight)?;
         let conflict = Conflict {
             rivals: self.rivals(&before.base, &tip, &paths)?,
             paths,
         };
-        let gates = crate::verify::union(
-            &self.lines[flight.line].gates,
-            &crew.verifier.recipe(&work.tree).gates,
-        );
-        let files = crew.verifier.files(&tip.tree);
-        let guide = crew.guide.as_ref().filter(|_| role == Role::Implement);
-        let map = guide.map_or_else(Vec::new, |it| it.map(&work.tree, &flight.task));
-        let brief = self.brief(flight, &files).for_work(
-            crew.books,
-            &gates,
-            &self.broken,
-            &conflict,
-            &map,
-        )?;
+        let brief = self.brief_for_work(flight, &work, &conflict)?;
         let errand = self.errand(flight, role, agent, brief);
         flight.since = Instant::now();
         self.launched += usize::from(role == Role::Implement);
@@ -205,6 +178,31 @@ impl<'a> Scheduler<'_, 'a, '_> {
         Ok(())
     }
 
+    /// The task's own agent or the run's, with the stronger model for a last fix.
+    fn choose_agent(&self, flight: &mut Flight) -> Result<Agent> {
+        let (settings, failures) = (self.crew.settings, self.history(flight).failures);
+        let (cast, agent) = (&settings.cast, settings.cast.agent_for(&flight.task)?);
+        let stronger = self.crew.project.config.engine.last_fix_model.clone();
+        if stronger.is_none() || cast.is_stand_in || agent.engine() != cast.agent.engine() {
+            return Ok(agent);
+        }
+        flight.is_escalated |= failures > 0 && failures == settings.max_retries;
+        Ok(match flight.is_escalated {
+            true => agent.with_model(stronger),
+            false => agent,
+        })
+    }
+
+    fn brief_for_work(&self, flight: &Flight, work: &Work, conflict: &Conflict) -> Result<String> {
+        let (crew, line) = (self.crew, &self.lines[flight.line]);
+        let gates = union(&line.gates, &crew.verifier.recipe(&work.tree).gates);
+        let files = crew.verifier.files(&work.base.tree);
+        let guide = crew.guide.as_ref().filter(|_| conflict.paths.is_empty());
+        let map = guide.map_or_else(Vec::new, |it| it.map(&work.tree, &flight.task));
+        let brief = self.brief(flight, &files);
+        brief.for_work(crew.books, &gates, &self.broken, conflict, &map)
+    }
+
     /// What the commits that changed `paths` since `base` were for.
     fn rivals(&self, base: &Commit, tip: &Commit, paths: &[String]) -> Result<Vec<String>> {
         if paths.is_empty() {
@@ -219,7 +217,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
         );
         let backlog = &self.desk.board.backlog;
         let commits = self.crew.repo().log(&revisions)?;
-        let intent = |logged: &crate::git::Logged| {
+        let intent = |logged: &Logged| {
             let task =
                 Landing::read(logged).and_then(|landing| backlog.index_of(&landing.identity.id));
             let message = logged

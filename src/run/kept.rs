@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::books::Books;
 use super::branch;
 use super::desk::Desk;
 use crate::backlog::Task;
@@ -100,7 +101,7 @@ impl Desk<'_> {
     }
 
     /// Takes what the user has committed on a task's kept branch as that task's work.
-    pub fn adopt_kept(&mut self, books: &super::books::Books, id: &str) -> Result<()> {
+    pub fn adopt_kept(&mut self, books: &Books, id: &str) -> Result<()> {
         let history = self.board.history(id);
         let (Some(kept), Some(work), true) =
             (&history.kept, &history.work, history.is_kept_current)

@@ -116,11 +116,38 @@ impl Line {
         Ok(())
     }
 
+    /// Makes `tree` the merge of `incoming`. One that is not from the user is published with the
+    /// task that needed it.
+    pub fn land_merge(
+        &mut self,
+        desk: &mut Desk,
+        task: &Task,
+        incoming: Incoming,
+        tree: &Oid,
+        message: &str,
+    ) -> Result<()> {
+        let parents: Vec<_> = [&self.tip.id].into_iter().chain(&incoming.parent).collect();
+        let commit = desk.repo.make_commit(tree, &parents, message, self.signs)?;
+        match incoming.origin {
+            None => self.tip = commit,
+            Some(origin) => {
+                let expected = Expected {
+                    carried: &origin.carried,
+                    task_file: &desk.board.backlog.path,
+                    ticks: &[],
+                };
+                self.publish(desk.repo, commit, &expected)?;
+                desk.emit(None, Event::OriginMerged { origin })?;
+            }
+        }
+        self.incoming = None;
+        let (commit, subject) = (self.tip.id.clone(), incoming.subject);
+        desk.emit(Some(&task.id), Event::Merged { commit, subject })
+    }
+
     /// Makes `tree` the one commit of `task`.
-    #[expect(clippy::too_many_arguments, reason = "each is a part of the commit")]
     pub fn land(
         &mut self,
-        repo: &Repo,
         desk: &mut Desk,
         books: &Books,
         task: &Task,
@@ -128,7 +155,7 @@ impl Line {
         evidence: &Evidence,
         warrant: &Warrant,
     ) -> Result<()> {
-        let summary = &desk.board.history(&task.id).summary;
+        let (repo, summary) = (desk.repo, &desk.board.history(&task.id).summary);
         let message = message::for_task(task, &books.label, summary, evidence, warrant);
         let commit = repo.make_commit(tree, &[&self.tip.id], &message, self.signs)?;
         let (task_file, ticks) = (desk.board.backlog.path.clone(), [task.identity()]);

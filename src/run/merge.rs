@@ -12,7 +12,7 @@ use super::past::Past;
 use super::project::Project;
 use super::{branch, lock};
 use crate::backlog::Backlog;
-use crate::git::{Commit, Oid, Repo};
+use crate::git::{Commit, Repo};
 use crate::journal::Origin;
 use crate::process::Cancel;
 use crate::text;
@@ -22,6 +22,20 @@ use crate::verify::{Policy, Subject, Verifier};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(String);
+
+impl Refusal {
+    /// For the task's branch `name`, after those in `merged`. No run merges one with another.
+    fn among_tasks(&self, name: &str, merged: &[String]) -> Refusal {
+        let cause = self.0.lines().next().unwrap_or_default();
+        let before = match merged {
+            [] => String::new(),
+            _ => format!("merged {}, but ", text::some_of(merged, 10)),
+        };
+        Refusal(format!(
+            "{before}{cause}\nhelp: settle it with `git merge {name}`, then run `ralph merge` for the rest"
+        ))
+    }
+}
 
 const RUN_AGAIN: &str = "help: `ralph run` merges your commits into the run's branch and has an agent put that right; then merge again";
 const FINISHED: &str = "help: your task file has no open task that landed there, so you may have merged it already; if not, use `git merge`";
@@ -108,15 +122,9 @@ pub fn merge(
                     ticks: &ticks,
                 };
                 let commit = merger.commit(head, &tip, fork.as_ref(), earlier, cancel);
-                commit.map_err(|error| match error.downcast::<Refusal>() {
-                    // No run merges one task's branch with another's.
-                    Ok(Refusal(text)) if is_own_branch => {
-                        let cause = text.lines().next().unwrap_or_default();
-                        let before = if merged.is_empty() { String::new() } else { format!("merged {}, but ", text::some_of(&merged, 10)) };
-                        Refusal(format!("{before}{cause}\nhelp: settle it with `git merge {name}`, then run `ralph merge` for the rest")).into()
-                    }
-                    Ok(refusal) => refusal.into(),
-                    Err(error) => error,
+                commit.map_err(|error| match error.downcast_ref::<Refusal>() {
+                    Some(refusal) if is_own_branch => refusal.among_tasks(&name, &merged).into(),
+                    _ => error,
                 })?
             }
         };
@@ -174,7 +182,7 @@ impl Merger<'_> {
             ))
             .into());
         }
-        let tree: Oid = self.books.write(
+        let tree = self.books.write(
             repo,
             &merged.tree,
             &self.board.backlog,

@@ -76,15 +76,17 @@ impl Scheduler<'_, '_, '_> {
         Ok(())
     }
 
+    /// From here on, the journal means `task` as it is worded now by its id.
+    pub fn record_pick(&mut self, task: &Task, line: usize) -> Result<()> {
+        let event = Event::TaskPicked {
+            identity: task.identity(),
+            branch: self.lines[line].branch.clone(),
+        };
+        self.desk.emit(Some(&task.id), event)
+    }
+
     fn pick_task(&mut self, task: Task, line: usize) -> Result<()> {
-        let branch = self.lines[line].branch.clone();
-        self.desk.emit(
-            Some(&task.id),
-            Event::TaskPicked {
-                identity: task.identity(),
-                branch,
-            },
-        )?;
+        self.record_pick(&task, line)?;
         let (repo, history) = (self.crew.repo(), self.desk.board.histories.entry(&task.id));
         // Git prunes work that no branch holds, once it is weeks old.
         let is_pruned = |work: &mut Work| {

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::agenda::Agenda;
 use super::board::Board;
-
 use super::brief::{Brief, Conflict};
 use super::past::Past;
 use super::project::Project;
-use super::start::Agenda;
 use super::{Settings, branch, schedule};
 use crate::backlog::Backlog;
 use crate::project::{self, Entry, Files, Folder, Recipe};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::checkout::Expected;
+use super::branch::AWAITING;
 use super::flight::{Check, Flight, Stage};
 use super::message::{self, Warrant};
 use super::review::{self, Ruling};
@@ -157,7 +157,6 @@ impl Scheduler<'_, '_, '_> {
                     crew.agent_slots.switch_ahead(&tree);
                 });
             }
-
             self.spawn(flight.number, move |_| {
                 Message::Checked(number, Box::new(crew.verifier.assess(&subject, &cancel)))
             });
@@ -251,7 +250,7 @@ impl Scheduler<'_, '_, '_> {
                     && !flight.is_merge
                     && !self.history(flight).is_approved =>
             {
-                let kept = self.desk.keep(&flight.task, super::branch::AWAITING)?;
+                let kept = self.desk.keep(&flight.task, AWAITING)?;
                 self.desk
                     .emit(Some(&flight.task.id), Event::ApprovalNeeded { kept })?;
                 self.end(flight);
@@ -274,7 +273,7 @@ impl Scheduler<'_, '_, '_> {
         assessment: &Assessment,
         cleared: &Cleared,
     ) -> Result<()> {
-        let (crew, repo) = (self.crew, self.crew.repo());
+        let crew = self.crew;
         let check = flight
             .check
             .as_ref()
@@ -293,7 +292,6 @@ impl Scheduler<'_, '_, '_> {
         );
         match line.incoming.clone().filter(|_| flight.is_merge) {
             None => line.land(
-                repo,
                 self.desk,
                 crew.books,
                 &flight.task,
@@ -302,34 +300,14 @@ impl Scheduler<'_, '_, '_> {
                 &warrant,
             )?,
             Some(incoming) => {
-                let parents: Vec<_> = [&line.tip.id].into_iter().chain(&incoming.parent).collect();
                 let message = message::for_merge(&incoming.subject, cleared.evidence(), &warrant);
-                let commit = repo.make_commit(&check.candidate, &parents, &message, line.signs)?;
-                let id = commit.id.clone();
-                match incoming.origin {
-                    None => line.tip = commit,
-                    Some(origin) => {
-                        let task_file = &self.desk.board.backlog.path;
-                        line.publish(
-                            repo,
-                            commit,
-                            &Expected {
-                                carried: &origin.carried,
-                                task_file,
-                                ticks: &[],
-                            },
-                        )?;
-                        self.desk.emit(None, Event::OriginMerged { origin })?;
-                    }
-                }
-                line.incoming = None;
-                self.desk.emit(
-                    Some(&flight.task.id),
-                    Event::Merged {
-                        commit: id,
-                        subject: incoming.subject,
-                    },
-                )?;
+                line.land_merge(
+                    self.desk,
+                    &flight.task,
+                    incoming,
+                    &check.candidate,
+                    &message,
+                )?
             }
         }
         line.gates.clone_from(&assessment.gates);

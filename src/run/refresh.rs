@@ -9,7 +9,6 @@ use super::flight::Stage;
 use super::schedule::{self, State};
 use super::scheduler::Scheduler;
 use crate::backlog::Backlog;
-use crate::journal::Event;
 
 /// Some editors empty a file and then write it, so a file that lost tasks is read twice.
 const SAVING_TIME: Duration = Duration::from_millis(100);
@@ -130,14 +129,7 @@ impl Scheduler<'_, '_, '_> {
             let is_edited = task.fingerprint() != flight.task.fingerprint();
             flight.task = task;
             if is_edited || renames.values().flatten().any(|id| *id == flight.task.id) {
-                let branch = this.lines[flight.line].branch.clone();
-                this.desk.emit(
-                    Some(&flight.task.id),
-                    Event::TaskPicked {
-                        identity: flight.task.identity(),
-                        branch,
-                    },
-                )?;
+                this.record_pick(&flight.task, flight.line)?;
             }
             if is_edited {
                 this.desk.warn(

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::brief::Diff;
 use super::crew::{Crew, Errand};
-
 use crate::engine::{self, Usage};
 use crate::git::{Change, Oid, Repo};
 use crate::journal::{Event, Review};

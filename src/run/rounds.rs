@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::books::tick_in_place;
 use super::flight::Flight;
-use super::scheduler::{Halt, Scheduler};
+use super::scheduler::Scheduler;
 use super::{Board, OwnList, Past, Project, decide};
 use crate::backlog::{Backlog, Mark};
 use crate::git::Repo;
@@ -34,7 +34,7 @@ impl Rounds {
     /// The rounds so far, and one that is open.
     pub fn open(&self, project: &Project) -> Result<Backlog> {
         let repo = &project.repo;
-        let backlog = self.list(repo)?;
+        let backlog = self.store(repo)?;
         // To ask for the loop again is to give its open round a fresh start.
         let board = Board::latest(repo, backlog.clone(), &Past::read(repo, &backlog)?)?;
         let last = &backlog.tasks[backlog.tasks.len() - 1];
@@ -45,8 +45,18 @@ impl Rounds {
         Ok(backlog)
     }
 
-    fn list(&self, repo: &Repo) -> Result<Backlog> {
+    /// The same list, with nothing written.
+    pub fn draft(&self, repo: &Repo) -> Result<Backlog> {
         let list = OwnList::named(repo, &self.name);
+        list.draft(self.tasks(&list))
+    }
+
+    fn store(&self, repo: &Repo) -> Result<Backlog> {
+        let list = OwnList::named(repo, &self.name);
+        list.store(self.tasks(&list))
+    }
+
+    fn tasks(&self, list: &OwnList) -> Value {
         let before = list.tasks();
         let done = before
             .iter()
@@ -61,7 +71,7 @@ impl Rounds {
             };
             json!({"id": format!("round-{number}"), "title": format!("Round {number}"), "description": description, "passes": number <= done})
         };
-        list.store((1..=done + 1).map(round).collect())
+        (1..=done + 1).map(round).collect()
     }
 
     pub fn tag(&self) -> String {
@@ -123,10 +133,7 @@ impl Scheduler<'_, '_, '_> {
         let rounds = self.crew.settings.rounds.as_ref();
         let is_out = rounds.is_some_and(|rounds| self.launched >= rounds.limit as usize);
         if is_out {
-            self.halt.get_or_insert(Halt {
-                outcome: Outcome::Stopped,
-                reason: "the limit on rounds was reached".into(),
-            });
+            self.halt_with(Outcome::Stopped, "the limit on rounds was reached".into());
         }
         is_out
     }
@@ -150,7 +157,7 @@ impl Scheduler<'_, '_, '_> {
             )?,
             (false, _) => {}
         }
-        rounds.list(self.crew.repo()).map(drop)
+        rounds.store(self.crew.repo()).map(drop)
     }
 
     /// A promise with no change ends the loop if the checks are green.

@@ -197,12 +197,8 @@ impl<'a> Scheduler<'_, 'a, '_> {
     /// Does all that can be done without waiting.
     fn settle(&mut self) -> Result<()> {
         self.crew.brake.look(self.crew.repo());
-
         if let Some(reason) = self.spending.exceeds(&self.crew.settings.budget) {
-            self.halt.get_or_insert(Halt {
-                outcome: Outcome::Stopped,
-                reason,
-            });
+            self.halt_with(Outcome::Stopped, reason);
         }
         self.is_stirred = true;
         while std::mem::take(&mut self.is_stirred) {
@@ -295,6 +291,11 @@ impl<'a> Scheduler<'_, 'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// The first reason to halt is the one that the run ends with.
+    pub fn halt_with(&mut self, outcome: Outcome, reason: String) {
+        self.halt.get_or_insert(Halt { outcome, reason });
     }
 
     pub fn end(&mut self, flight: &mut Flight) {

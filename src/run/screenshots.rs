@@ -13,7 +13,6 @@ pub fn show(place: &Place, screenshots: &[PathBuf]) -> Result<()> {
     if screenshots.is_empty() {
         return Ok(());
     }
-
     let folder = place
         .checkout
         .join(&place.package)

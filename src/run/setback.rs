@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::branch;
 use super::flight::{Flight, Stage};
-use super::scheduler::{Halt, Scheduler};
+use super::scheduler::Scheduler;
 use crate::journal::{Event, Outcome, Work};
 use crate::text;
 use crate::verify::Failure;
@@ -65,7 +65,7 @@ impl Scheduler<'_, '_, '_> {
     pub fn block(&mut self, flight: &mut Flight, mut reason: String) -> Result<()> {
         self.has_blocked = true;
         let line = &self.lines[flight.line];
-        let (branch, mut task) = (line.branch.clone(), flight.task.clone());
+        let (branch, mut task) = (&line.branch, flight.task.clone());
         if flight.is_merge {
             reason = format!(
                 "\"{}\" into {branch} did not pass: {reason}",
@@ -74,27 +74,15 @@ impl Scheduler<'_, '_, '_> {
             let backlog = &self.desk.board.backlog;
             let Some(owner) = line.owner.as_ref().and_then(|id| backlog.index_of(id)) else {
                 let reason = format!("{reason}\nhelp: make that merge by hand, and run again");
-                self.halt.get_or_insert(Halt {
-                    outcome: Outcome::Blocked,
-                    reason,
-                });
+                self.halt_with(Outcome::Blocked, reason);
                 self.end(flight);
                 return Ok(());
             };
             task = backlog.tasks[owner].clone();
-            self.desk.emit(
-                Some(&task.id),
-                Event::TaskPicked {
-                    identity: task.identity(),
-                    branch,
-                },
-            )?;
+            self.record_pick(&task, flight.line)?;
         }
         if let Some(reason) = self.streak.add(&task, &reason) {
-            self.halt.get_or_insert(Halt {
-                outcome: Outcome::Blocked,
-                reason,
-            });
+            self.halt_with(Outcome::Blocked, reason);
         }
         let kept = self.desk.keep(&task, branch::BLOCKED)?;
         self.desk.emit(
@@ -113,10 +101,7 @@ impl Scheduler<'_, '_, '_> {
                 broken.reason,
                 text::quoted(&task.id)
             );
-            self.halt.get_or_insert(Halt {
-                outcome: Outcome::Blocked,
-                reason,
-            });
+            self.halt_with(Outcome::Blocked, reason);
         }
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! One agent on one errand outside a run, with a run's sandbox, limits and fallback.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
@@ -9,26 +7,19 @@ use minijinja::{Environment, Value, context};
 use super::audit::AuditLog;
 use super::awake::Awake;
 use super::books::Books;
-use super::brake::{Brake, why_off};
+use super::brake::{self, Brake};
 use super::budget::Spending;
 use super::crew::{Crew, Errand};
-use super::roster::Roster;
-use super::{Budget, Cast, Project, Settings, TurnedOff};
+use super::sentry::Sentry;
+use super::{Project, Settings, Terms};
 use crate::backlog::Backlog;
 use crate::engine::{Outcome, Role, Usage};
 use crate::git::Oid;
 use crate::journal::{self, Event};
 use crate::process::{Cancel, Cancelled};
+use crate::text;
 use crate::verify::{Assessment, Subject, Verifier, setup_error};
-use crate::workspace::{AGENT_POOL, Pool, SetupFailed};
-
-/// Who works, and within which limits.
-pub struct Terms {
-    pub cast: Cast,
-    pub budget: Budget,
-    pub max_wait: Duration,
-    pub retry_delay: Duration,
-}
+use crate::workspace::SetupFailed;
 
 /// A limit on cost, tokens or time has ended the errand.
 #[derive(Debug, thiserror::Error)]
@@ -60,9 +51,7 @@ pub fn solo<T>(
     work: impl FnOnce(&mut Solo) -> Result<T>,
 ) -> Result<T> {
     let repo = &project.repo;
-    if let Some(reason) = why_off(repo) {
-        return Err(TurnedOff(reason).into());
-    }
+    brake::ensure_on(repo)?;
     repo.check_version()?;
     if let Some(reason) = &terms.cast.unready {
         bail!("{reason}");
@@ -73,40 +62,16 @@ pub fn solo<T>(
     tell(Event::Notice {
         text: format!("Agent: {}", terms.cast.description),
     });
-    let settings = Settings {
-        cast: terms.cast,
-        budget: terms.budget,
-        max_wait: terms.max_wait,
-        policy: project.policy(),
-        max_tasks: None,
-        max_retries: 0,
-        retry_delay: terms.retry_delay,
-        only: None,
-        branch: None,
-        base: None,
-        name: None,
-        include_dirty: false,
-        workers: None,
-        branch_per_task: false,
-        keeps_books_apart: false,
-        rounds: None,
-        skills: Vec::new(),
-    };
+    let settings = Settings::new(terms, project.policy());
     let list = repo.state_dir().join("errand.md");
     let backlog = Backlog::parse(&list, format!("- [ ] {role}\n").into())?;
     let source = project.source()?;
     let brake = Brake::new(repo, settings.budget.time, cancel)?;
+    let books = Books::new(project, &backlog)?;
+    let verifier = Verifier::new(&source, &settings.policy, 1);
     let crew = Crew {
-        project,
-        settings: &settings,
-        books: &Books::new(project, &backlog)?,
-        verifier: &Verifier::new(&source, &settings.policy, 1),
-        brake: &brake,
-        sentry: super::Sentry::new(project).without_approvals(),
-        roster: Roster::new(&settings, &brake),
-        agent_slots: Pool::new(&source, AGENT_POOL, 1),
-        guide: None,
-        review_slots: Pool::new(&source, crate::workspace::REVIEW_POOL, 1),
+        sentry: Sentry::new(project).without_approvals(),
+        ..Crew::new(project, &settings, &books, &verifier, &brake)
     };
     let mut solo = Solo {
         crew: &crew,
@@ -164,7 +129,7 @@ impl<'a> Solo<'_, 'a> {
     fn record(&self, event: Event) {
         let record = journal::Record::now(Some(&self.errand.role.to_string()), event);
         if let Err(error) = self.audit.record(&record) {
-            let text = format!("{error:#}");
+            let text = text::explain(&error);
             (self.tell)(Event::Warning { text });
         }
         (self.tell)(record.event);

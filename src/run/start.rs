@@ -1,31 +1,27 @@
-//! Everything that is found out or refused before the first agent starts.
+//! Makes the branch ready for the first agent, or refuses the run.
 
 use std::thread;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
-use super::Settings;
-use super::attempt::Occupant;
-use super::board::Board;
-use super::books::{Books, tick_in_place};
+use super::agenda::Agenda;
+use super::archive;
+use super::books::tick_in_place;
 use super::branch::{self, Choice, PER_TASK};
 use super::checkout::Expected;
 use super::crew::Crew;
 use super::desk::Desk;
 use super::line::Line;
-use super::origin::{self, Base, Dirty, Incoming};
+use super::origin::{self, Incoming};
 use super::past::Past;
-use super::project::{Project, source_name};
-use super::proofs::Doubt;
-use super::schedule::{self, State};
-use crate::backlog::Task;
-use crate::engine::Usage;
-use crate::git::{Commit, Oid};
-use crate::journal::{Event, Start};
+use super::recovery::recover;
+use crate::git::{Commit, Edit, Oid, Repo};
+use crate::journal::{Event, Origin, Start};
 use crate::process::Cancel;
-use crate::project::{Gate, Recipe, Site};
+use crate::project::Gate;
 use crate::text;
 use crate::verify::{self, Failure, Grade, setup_error};
+use crate::workspace::Lease;
 
 /// Where the scheduler takes over.
 pub struct Launch {
@@ -37,129 +33,13 @@ pub struct Launch {
     pub only: Option<String>,
 }
 
-/// What a run would take on.
-pub struct Agenda {
-    /// In the order that they would start.
-    pub tasks: Vec<usize>,
-    pub only: Option<String>,
-    pub base: Base,
-    pub dirty: Dirty,
-    pub doubts: Vec<Doubt>,
-    /// Says which of the tasks have landed elsewhere.
-    pub warning: Option<String>,
-}
-
-impl Agenda {
-    /// Reopens, in `board` alone, a blocked task that the user asks for by name.
-    pub fn new(
-        project: &Project,
-        books: &Books,
-        board: &mut Board,
-        past: &Past,
-        settings: &Settings,
-    ) -> Result<Agenda> {
-        board.histories.ground();
-        let only = settings
-            .only
-            .as_ref()
-            .map(|id| board.find(id))
-            .transpose()?;
-        if let Some(task) = only {
-            let history = board.histories.entry(&board.backlog.tasks[task].id);
-            if let Some(blocked) = &mut history.blocked {
-                blocked.fingerprint.clear();
-            }
-            check_can_start(board, task)?;
-        }
-        let mut tasks =
-            schedule::forecast(&board.backlog, &board.states(), settings.workers.is_some()).order;
-        tasks.retain(|&task| only.is_none_or(|only| only == task));
-        tasks.truncate(settings.max_tasks.unwrap_or(usize::MAX));
-        let repo = &project.repo;
-        let has_begun = board.branch != PER_TASK && repo.branch(&board.branch)?.is_some();
-        let before = past
-            .last_start_on(&board.branch)
-            .filter(|_| has_begun)
-            .and_then(|start| start.base.as_deref());
-        let base = Base::find(repo, settings.base.as_deref(), before)?;
-        Ok(Agenda {
-            doubts: Doubt::all(board, past),
-            warning: super::elsewhere::check(repo, board, past, settings, &tasks)?,
-            tasks,
-            only: only.map(|task| board.backlog.tasks[task].id.clone()),
-            dirty: Dirty::sort(
-                project,
-                &board.backlog,
-                books,
-                settings.include_dirty || base.commit.is_none(),
-            )?,
-            base,
-        })
-    }
-
-    /// Refuses code that nothing would check.
-    pub fn require_checks(
-        &self,
-        board: &Board,
-        settings: &Settings,
-        recipe: &Recipe,
-        gates: &[Gate],
-    ) -> Result<()> {
-        let has_pages = matches!(recipe.site, Some(Site::Static { .. }))
-            || settings.policy.config.verification.visual.serve.is_some();
-        let has_proofs = self
-            .tasks
-            .iter()
-            .all(|&task| board.backlog.tasks[task].verify.is_some());
-        if !recipe.has_code
-            || !gates.is_empty()
-            || has_pages
-            || has_proofs
-            || settings.policy.no_tests
-        {
-            return Ok(());
-        }
-        let uncommitted = if self.dirty.left.is_empty() {
-            ""
-        } else {
-            "; uncommitted files count only with --include-dirty"
-        };
-        bail!(
-            "the project has code and no checks, so Ralph could not tell good work from bad\n\
-             help: put {{\"verification\": {{\"test\": \"COMMAND\"}}}} in .ralph/config.json, or run \
-             with --no-tests to go without{uncommitted}"
-        )
-    }
-}
-
-fn check_can_start(board: &Board, task: usize) -> Result<()> {
-    let (backlog, states) = (&board.backlog, board.states());
-    let id = &backlog.tasks[task].id;
-    ensure!(
-        states[task] != State::Skipped,
-        "the task file sets {id} aside\nhelp: mark it as open in {}",
-        backlog.path.display()
-    );
-    if states[task] == State::Done || schedule::ready(backlog, &states, false).contains(&task) {
-        return Ok(());
-    }
-    let unmet = schedule::prerequisites(backlog, task, false)
-        .into_iter()
-        .filter(|&other| states[other] != State::Done);
-    let unmet: Vec<_> = unmet.map(|other| &backlog.tasks[other].id).collect();
-    bail!(
-        "{id} waits for {}\nhelp: run that first, or leave out --task",
-        text::some_of(&unmet, 5)
-    )
-}
-
 /// What the branch is to be, before anything is written to it.
 pub struct Outset {
     line: Line,
     /// Set if the branch starts afresh from the user's side.
-    origin: Option<crate::journal::Origin>,
+    origin: Option<Origin>,
     pub start: Start,
-    notices: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Outset {
@@ -193,31 +73,11 @@ impl Outset {
         let earlier = past.origin_of(&board.branch).filter(|_| own_tip.is_some());
         let wanted = earlier.map(|earlier| agenda.dirty.still_wanted(earlier));
         let origin = origin::take(repo, base.clone(), wanted.as_ref(), &agenda.dirty.taken)?;
-        let signs = repo.signs_commits()?;
-        let commit = |tree: &Oid, subject: &str| {
-            let parents: Vec<_> = base.iter().map(|base| &base.id).collect();
-            repo.make_commit(tree, &parents, subject, signs).context(
-                "cannot make a commit in your name\nhelp: set user.name and user.email with `git config`, \
-                 and if you sign commits, see that signing works here",
-            )
+        let archive = match is_new {
+            true => archive::edits(repo, &board.backlog, crew.books, past, &origin)?,
+            false => Vec::new(),
         };
-        let archive = if is_new {
-            origin::archive(repo, &board.backlog, crew.books, past, &origin)?
-        } else {
-            Vec::new()
-        };
-        let subject = match archive.is_empty() {
-            true => {
-                "Add the files that the run starts from\n\nThey were uncommitted in the checkout.\n"
-            }
-            false => "Archive the previous task list and start the next\n",
-        };
-        // Made even where it is not needed, to learn early that commits can be made.
-        let first = commit(&repo.edit(&origin.tree, &archive)?, subject)?;
-        let first = base
-            .clone()
-            .filter(|base| base.tree == first.tree)
-            .unwrap_or(first);
+        let first = first_commit(repo, &origin, &archive)?;
 
         let base_name = agenda
             .base
@@ -259,17 +119,6 @@ impl Outset {
         if let Some(why) = settings.cast.unready.as_ref().filter(|_| has_work) {
             bail!("{why}");
         }
-        let mut notices = settings.cast.warnings.clone();
-        notices.extend(agenda.warning.clone());
-        if let (None, Some(name), Some(current)) =
-            (&settings.base, &agenda.base.name, repo.current_branch()?)
-            && *name != current
-            && board.branch != current
-        {
-            notices.push(format!(
-                "the branch follows {name} as before, so agents will not see your commits on {current}; --base-branch changes that"
-            ));
-        }
         let start = Start {
             branch: board.branch.clone(),
             follows: choice.follows.clone(),
@@ -293,7 +142,7 @@ impl Outset {
             line,
             origin: own_tip.is_none().then_some(origin),
             start,
-            notices,
+            warnings: warnings(crew, &board.branch, agenda)?,
         }))
     }
 
@@ -308,26 +157,11 @@ impl Outset {
         let Outset {
             mut line,
             origin,
-            notices,
+            warnings,
             ..
         } = self;
-        for text in desk
-            .board
-            .backlog
-            .warnings
-            .clone()
-            .into_iter()
-            .chain(notices)
-        {
+        for text in [desk.board.backlog.warnings.clone(), warnings].concat() {
             desk.warn(None, text)?;
-        }
-        if !agenda.dirty.left.is_empty() {
-            let files = text::some_of(&agenda.dirty.left, 10);
-            desk.warn(None, format!("agents will not see your uncommitted changes to {files}; --include-dirty takes them"))?;
-        }
-        if !agenda.dirty.withheld.is_empty() {
-            let files = text::some_of(&agenda.dirty.withheld, 10);
-            desk.warn(None, format!("left out, because such files hold secrets: {files}\nhelp: if checks need one, name it in workspace.copy"))?;
         }
         recover(crew, desk)?;
         let mut broken = Vec::new();
@@ -384,64 +218,50 @@ impl Outset {
     }
 }
 
-/// Saves the work that agents of a killed run left in their slots.
-fn recover(crew: &Crew, desk: &mut Desk) -> Result<()> {
-    let source = source_name(crew.repo(), &desk.board.backlog);
-    for (occupant, slot) in crew.agent_slots.abandoned::<Occupant>()? {
-        if occupant.source != source {
-            continue;
-        }
-        let board = &desk.board;
-        let task = board
-            .backlog
-            .recognise(std::slice::from_ref(&occupant.identity))[0];
-        let task = task
-            .filter(|&task| occupant.branch == board.branch && board.state(task) != State::Done);
-        let id = task.map(|task| board.backlog.tasks[task].id.clone());
-        match (crew.collect(&slot, &occupant.work), id) {
-            (Ok((work, _)), Some(id)) => {
-                let known = board.history(&id).work.as_ref();
-                if known.is_none_or(|known| known.tree != work.tree) {
-                    desk.emit(
-                        Some(&id),
-                        Event::AgentFinished {
-                            work,
-                            usage: Usage::default(),
-                            counts: false,
-                        },
-                    )?;
-                }
-            }
-            (Ok((work, _)), None) if work.tree != occupant.work.tree => {
-                let task = Task {
-                    id: occupant.identity.id,
-                    title: occupant.identity.title,
-                    ..Task::default()
-                };
-                let kept = desk.keep_work(&task, &work, branch::UNFINISHED)?;
-                desk.notice(format!(
-                    "unfinished work on {} from an earlier run is on {kept}",
-                    task.id
-                ))?;
-            }
-            (Ok(_), None) => {}
-            (Err(error), _) => {
-                let root = slot.root().display();
-                desk.warn(
-                    None,
-                    format!(
-                        "cannot read the unfinished work in {root}, so it stays there: {error:#}"
-                    ),
-                )?;
-                // A folder that is gone has nothing to wait for.
-                if slot.root().exists() {
-                    continue;
-                }
-            }
-        }
-        slot.vacate()?;
+/// The user's base, or a commit on top of it if `origin` or `archive` adds anything.
+fn first_commit(repo: &Repo, origin: &Origin, archive: &[Edit]) -> Result<Commit> {
+    let subject = match archive {
+        [] => "Add the files that the run starts from\n\nThey were uncommitted in the checkout.\n",
+        _ => "Archive the previous task list and start the next\n",
+    };
+    let parents: Vec<_> = origin.base.iter().map(|base| &base.id).collect();
+    let tree = repo.edit(&origin.tree, archive)?;
+    // Made even where it is not needed, to learn early that commits can be made.
+    let commit = repo.make_commit(&tree, &parents, subject, repo.signs_commits()?);
+    let commit = commit.context(
+        "cannot make a commit in your name\nhelp: set user.name and user.email with `git config`, \
+         and if you sign commits, see that signing works here",
+    )?;
+    let base = origin.base.clone().filter(|base| base.tree == tree);
+    Ok(base.unwrap_or(commit))
+}
+
+/// What a run on `branch` may do otherwise than the user expects.
+fn warnings(crew: &Crew, branch: &str, agenda: &Agenda) -> Result<Vec<String>> {
+    let mut warnings = crew.settings.cast.warnings.clone();
+    warnings.extend(agenda.warning.clone());
+    let current = crew.repo().current_branch()?;
+    if let (None, Some(name), Some(current)) = (&crew.settings.base, &agenda.base.name, current)
+        && *name != current
+        && branch != current
+    {
+        warnings.push(format!(
+            "the branch follows {name} as before, so agents will not see your commits on {current}; --base-branch changes that"
+        ));
     }
-    Ok(())
+    if !agenda.dirty.left.is_empty() {
+        let files = text::some_of(&agenda.dirty.left, 10);
+        warnings.push(format!(
+            "agents will not see your uncommitted changes to {files}; --include-dirty takes them"
+        ));
+    }
+    if !agenda.dirty.withheld.is_empty() {
+        let files = text::some_of(&agenda.dirty.withheld, 10);
+        warnings.push(format!(
+            "left out, because such files hold secrets: {files}\nhelp: if checks need one, name it in workspace.copy"
+        ));
+    }
+    Ok(warnings)
 }
 
 /// Runs the gates on `tree` while the agents' slots are set up. Returns those that are red beyond reading.
@@ -457,7 +277,7 @@ fn check_baseline(
         (0..crew.settings.workers.unwrap_or(1).min(tasks)).map(|_| crew.agent_slots.lease(cancel));
     let slots = slots.collect::<Result<Vec<_>>>()?;
     let baseline = thread::scope(|scope| {
-        let warm = |mut slot: crate::workspace::Lease| crew.furnish(&mut slot, tree, cancel);
+        let warm = |mut slot: Lease| crew.furnish(&mut slot, tree, cancel);
         let threads: Vec<_> = slots
             .into_iter()
             .map(|slot| scope.spawn(move || warm(slot)))

@@ -12,11 +12,14 @@ use crate::text;
 use crate::workspace::write_atomically;
 
 /// A list of one task. The same words resume it until its work is merged, and then ask for it anew.
-pub fn single_task(repo: &Repo, words: &str) -> Result<Backlog> {
+pub fn single_task(repo: &Repo, words: &str, is_dry_run: bool) -> Result<Backlog> {
     let title = text::headline(words.trim().lines().next().unwrap_or_default(), 120);
     let description = if title == words.trim() { "" } else { words };
-    OwnList::named(repo, words)
-        .store(json!([{"title": title, "description": description, "passes": false}]))
+    let tasks = json!([{"title": title, "description": description, "passes": false}]);
+    match is_dry_run {
+        true => OwnList::named(repo, words).draft(tasks),
+        false => OwnList::named(repo, words).store(tasks),
+    }
 }
 
 /// A task file in the state directory, out of git's sight.

@@ -166,3 +166,25 @@ fn finished_work_is_not_done_again_after_a_kill_during_its_checks() {
     world.run("exit 1", &[]).exits(0);
     assert_eq!(world.landed(&world.branch()), ["A"]);
 }
+
+#[test]
+fn a_run_under_nohup_outlives_its_terminal() {
+    let world = world(&["A"]);
+    let agent = r#"touch A; echo working; until [ -e "$SHARED/go" ]; do sleep 0.01; done"#;
+    let (ralph, mut nohup) = (world.run_command(agent, &[]), world.command("nohup"));
+    let mut run = Running::start(nohup.arg(ralph.get_program()).args(ralph.get_args()));
+    run.wait_for("step");
+    kill_process(Pid::from_child(&run.child), Signal::HUP).unwrap();
+    fs::write(world.shared().join("go"), "").unwrap();
+    assert_eq!(run.finish(), Some(0));
+}
+
+#[test]
+fn approve_does_not_tell_the_user_to_wait_for_a_killed_run() {
+    let world = world(&["A"]);
+    let mut run = Running::start(&mut world.run_command("echo working; sleep 600", &[]));
+    run.wait_for("step");
+    drop(run);
+    assert_no_strays(&world);
+    world.ralph(&["approve", "A"]).exits(2).says("not blocked");
+}

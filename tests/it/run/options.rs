@@ -55,6 +55,24 @@ fn a_dry_run_shows_the_plan_and_changes_nothing() {
 }
 
 #[test]
+fn a_dry_run_of_a_task_in_words_does_not_reopen_it() {
+    let world = world(&["A"]);
+    world.run(WORKS, &["Fix a typo", "--merge"]).exits(0);
+    let before = contents(&world.outside, |_| true);
+    let preview = world.run(WORKS, &["Fix a typo", "--dry-run"]);
+    preview.exits(0).says("1. fix-a-typo");
+    assert!(contents(&world.outside, |_| true) == before);
+}
+
+#[test]
+fn a_task_in_words_beside_a_task_file_is_refused_in_either_order() {
+    let world = world(&["A"]);
+    for arguments in [["Fix a typo", "prd.json"], ["prd.json", "Fix a typo"]] {
+        world.run(WORKS, &arguments).exits(2).says("given twice");
+    }
+}
+
+#[test]
 fn code_with_no_checks_is_refused_by_a_run_and_by_a_dry_run() {
     let world = World::new();
     world.write("prd.json", &list(&["A"]));

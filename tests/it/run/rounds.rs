@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::kit::contents;
 use crate::support::world::{Finished, World, story};
 
 fn world(check: &str) -> World {
@@ -82,4 +83,19 @@ fn a_promise_needs_no_change_and_rounds_without_either_end_the_loop() {
     rounds(&world, "true", &["PROMT.md"])
         .exits(2)
         .says("no file");
+}
+
+#[test]
+fn a_dry_run_shows_the_open_round_and_changes_nothing() {
+    let world = world("true");
+    let dry_run = || {
+        let before = contents(&world.outside, |_| true);
+        let preview = rounds(&world, "true", &["--dry-run"]);
+        preview.exits(0).says("1. round-1");
+        assert!(contents(&world.outside, |_| true) == before);
+    };
+    dry_run();
+    rounds(&world, "true", &[]).exits(1);
+    dry_run();
+    assert_eq!(world.states(), ["blocked"]);
 }
