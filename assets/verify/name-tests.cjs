@@ -1,6 +1,6 @@
 // Node loads this before every script of a check. It asks Jest and Vitest to name each test and
-// to go on after a failure, unless the command says otherwise. Other scripts, but for Mocha, are
-// left alone.
+// to go on after a failure, unless the command says otherwise. The output of Mocha, Jasmine and
+// AVA does not name every test and its file, so it follows them and writes a JUnit report.
 "use strict";
 
 const args = process.argv;
@@ -13,16 +13,25 @@ function add(option, ...rivals) {
 }
 
 // A runner that a test starts keeps its own output.
-if (runner && !process.env.JEST_WORKER_ID && !process.env.VITEST) {
+const isInTest = process.env.JEST_WORKER_ID || process.env.VITEST;
+if (runner && !isInTest) {
   add("--bail=0", "--bail", "-b");
   if (runner[1] === "jest") add("--verbose=true", "--verbose", "--no-verbose");
   else add("--reporter=verbose", "--reporter");
 }
 
-// Mocha's reporters name no files, so its results go into a JUnit report of their own.
-const reports = process.env.RALPH_MOCHA_REPORTS;
-const isMocha = /\/node_modules\/(?:.*\/)?(?:\.bin\/_?mocha$|mocha\/(?:bin|lib\/cli)\/)/;
-if (reports && isMocha.test(args[1] || "") && !process.env.JEST_WORKER_ID && !process.env.VITEST) {
+const SKIPPED = "<skipped/>";
+const EXPECTED_TO_FAIL = '<skipped type="todo"/>';
+
+const reports = process.env.RALPH_TEST_REPORTS;
+if (reports && !isInTest) {
+  const script = /\/node_modules\/(.*)$/.exec(args[1] || "")?.[1] ?? "";
+  if (/(^|\/)(\.bin\/_?mocha$|mocha\/(bin|lib\/cli)\/)/.test(script)) findMocha();
+  else if (/(^|\/)(\.bin\/jasmine|jasmine\/bin\/jasmine\.js)$/.test(script)) findJasmine();
+  else if (/(^|\/)(\.bin\/ava|ava\/entrypoints\/cli\.m?js)$/.test(script)) followAva();
+}
+
+function findMocha() {
   // Every version's runner is an event emitter, whether or not it can be had with `require`.
   const Emitter = require("events");
   const init = Emitter.init;
@@ -31,12 +40,12 @@ if (reports && isMocha.test(args[1] || "") && !process.env.JEST_WORKER_ID && !pr
     init.apply(this, options);
     if (isFound || typeof this.runSuite !== "function") return;
     isFound = true;
-    delete process.env.RALPH_MOCHA_REPORTS;
-    follow(this);
+    followMocha(this);
   };
 }
 
-function follow(mocha) {
+function followMocha(mocha) {
+  const report = startReport("mocha");
   const results = new Map();
   const suitesIn = (suite) => [suite, ...(suite?.suites ?? []).flatMap(suitesIn)];
   mocha.on("start", () => {
@@ -44,13 +53,11 @@ function follow(mocha) {
     if (!bails) suitesIn(mocha.suite).forEach((suite) => suite.bail(false));
   });
   mocha.on("pass", (test) => results.has(test) || results.set(test, ""));
-  mocha.on("pending", (test) => results.set(test, "<skipped/>"));
+  mocha.on("pending", (test) => results.set(test, SKIPPED));
   const brokenHooks = [];
   mocha.on("fail", (test, error) => {
-    const message = String(error?.message ?? error).slice(0, 1000).replace(/\s+/g, " ");
-    const failure = `<failure message="${escaped(message)}"/>`;
-    if (test.type === "hook") brokenHooks.push([test, failure]);
-    else results.set(test, failure);
+    if (test.type === "hook") brokenHooks.push([test, failure(error)]);
+    else results.set(test, failure(error));
   });
   mocha.on("end", () => {
     const notRun = (suite) =>
@@ -58,21 +65,129 @@ function follow(mocha) {
         .flatMap((it) => it?.tests ?? [])
         .filter((test) => !results.has(test));
     // The tests that a hook kept from running fail with it.
-    for (const [hook, failure] of brokenHooks) {
+    for (const [hook, result] of brokenHooks) {
       const victims = notRun(hook.parent);
-      (victims.length ? victims : [hook]).forEach((test) => results.set(test, failure));
+      (victims.length ? victims : [hook]).forEach((test) => results.set(test, result));
     }
-    // After a stop at the first failure, a report would pass for the whole story.
     if (mocha.failures && mocha.suite.bail()) return;
-    const cases = [...results].map(([test, result]) => {
-      const file = test.file ? `file="${escaped(test.file)}"` : "";
-      const group = escaped([test.file ?? "", ...test.titlePath().slice(0, -1)].join("::"));
-      return `<testcase ${file} classname="${group}" name="${escaped(test.title)}">${result}</testcase>`;
-    });
-    const fs = require("fs");
-    fs.mkdirSync(reports, { recursive: true });
-    fs.writeFileSync(`${reports}/${process.pid}.xml`, `<testsuite>${cases.join("\n")}</testsuite>`);
+    report([...results].map(([test, result]) => testCase(test.file, test.titlePath(), result)));
   });
+}
+
+// Helpers may clear the reporters, so this one is added when the first spec is defined.
+function findJasmine() {
+  let isFound = false;
+  for (const name of ["describe", "it"]) {
+    let define;
+    Object.defineProperty(globalThis, name, {
+      configurable: true,
+      enumerable: true,
+      set: (value) => (define = value),
+      get() {
+        if (define && globalThis.jasmine && !isFound) {
+          isFound = true;
+          followJasmine(globalThis.jasmine.getEnv());
+        }
+        return define;
+      },
+    });
+  }
+}
+
+function followJasmine(jasmine) {
+  const report = startReport("jasmine");
+  const [cases, groups] = [[], []];
+  let [left, passes] = [0, 0];
+  const passesBefore = [];
+  const record = ({ filename, description, failedExpectations: [error] }, otherwise) =>
+    cases.push(testCase(filename, [...groups, description], error ? failure(error) : otherwise));
+  jasmine.addReporter({
+    jasmineStarted: (run) => void (left = run.totalSpecsDefined),
+    suiteStarted(suite) {
+      groups.push(suite.description);
+      passesBefore.push(passes);
+    },
+    specDone(spec) {
+      left--;
+      if (spec.status === "passed") passes++;
+      const results = { passed: "", failed: failure("it has no expectations") };
+      record(spec, results[spec.status] ?? SKIPPED);
+    },
+    suiteDone(suite) {
+      groups.pop();
+      // The specs that a hook kept from running have failed with it.
+      const hasPasses = passesBefore.pop() < passes;
+      if (suite.failedExpectations?.length && hasPasses) record(suite);
+    },
+    jasmineDone(run) {
+      if (left === 0 && !run.failedExpectations?.length) report(cases);
+    },
+  });
+}
+
+// Each test file has a worker thread, which tells AVA what happens.
+function followAva() {
+  const report = startReport("ava");
+  const threads = require("worker_threads");
+  const files = [];
+  threads.Worker = class extends threads.Worker {
+    constructor(script, settings) {
+      super(script, settings);
+      const { file: path, failFast } = settings?.workerData?.options ?? {};
+      if (!path) return;
+      const file = { path, failFast, tests: new Map(), hooks: new Map() };
+      files.push(file);
+      this.on("message", (message) => hearFromAva(file, message?.ava ?? {}));
+      this.on("exit", (code) => (file.isBroken = file.isBroken || (code !== 0 && !file.isFinished)));
+    }
+  };
+  require("module").syncBuiltinESMExports();
+  process.on("exit", () => {
+    const cases = [];
+    for (const { path, tests, hooks, isBroken } of files) {
+      const victims = [...tests.keys()].filter((title) => tests.get(title) === undefined);
+      if (isBroken || !tests.size || (victims.length && !hooks.size)) return;
+      victims.forEach((title) => tests.set(title, [...hooks.values()][0]));
+      for (const [title, result] of [...tests, ...(victims.length ? [] : hooks)]) {
+        cases.push(testCase(path, [title], result));
+      }
+    }
+    report(cases);
+  });
+}
+
+function hearFromAva(file, { type, title, skip, todo, knownFailing, err }) {
+  if (type === "selected-test") file.tests.set(title, skip || todo ? SKIPPED : undefined);
+  else if (type === "test-passed") file.tests.set(title, knownFailing ? EXPECTED_TO_FAIL : "");
+  else if (type === "worker-finished") file.isFinished = true;
+  else if (type === "test-failed" || type === "hook-failed") {
+    const details = (err?.formattedDetails ?? err?.values ?? []).map((it) => `${it.label} ${it.formatted}`);
+    (type === "test-failed" ? file.tests : file.hooks).set(title, failure([err?.message, ...details].join(" ")));
+    if (file.failFast) file.isBroken = true;
+  } else if (/^(uncaught-exception|unhandled-rejection|internal-error|process-exit)$/.test(type)) {
+    file.isBroken = true;
+  }
+}
+
+// A report is taken for the whole story, so a run that crashed or stopped early must write none.
+function startReport(tool) {
+  delete process.env.RALPH_TEST_REPORTS;
+  return (cases) => {
+    const fs = require("fs");
+    fs.mkdirSync(`${reports}/${tool}`, { recursive: true });
+    fs.writeFileSync(`${reports}/${tool}/${process.pid}.xml`, `<testsuite>${cases.join("\n")}</testsuite>`);
+  };
+}
+
+function testCase(file, titles, result) {
+  const group = escaped([file ?? "", ...titles.slice(0, -1)].join("::"));
+  const place = file ? `file="${escaped(file)}"` : "";
+  return `<testcase ${place} classname="${group}" name="${escaped(titles[titles.length - 1])}">${result}</testcase>`;
+}
+
+function failure(error) {
+  const message = String(error?.message ?? error).slice(0, 1000).replace(/\s+/g, " ");
+  return `<failure message="${escaped(message)}"/>`;
 }
 
 function escaped(text) {

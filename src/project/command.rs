@@ -217,7 +217,8 @@ pub(super) fn kind_named(name: &str) -> Option<GateKind> {
         ),
         (
             GateKind::Test,
-            "test tests pytest unittest jest vitest mocha nextest rspec phpunit ctest bats",
+            "test tests pytest unittest jest vitest mocha jasmine ava nextest rspec phpunit ctest \
+             bats",
         ),
         (GateKind::Build, "build compile assemble"),
     ];

@@ -17,7 +17,7 @@ use markdown::{Mention, is_warning};
 const PROGRAMS: [(&str, &str); 8] = [
     (
         "node",
-        "npm pnpm yarn bun jest vitest mocha eslint tsc next vite turbo",
+        "npm pnpm yarn bun jest vitest mocha jasmine ava eslint tsc next vite turbo",
     ),
     ("python", "pytest unittest ruff flake8 pylint mypy pyright"),
     ("rust", "cargo"),

@@ -12,6 +12,8 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("jest", &["jest"]),
     ("vitest", &["vitest"]),
     ("mocha", &["mocha"]),
+    ("jasmine", &["jasmine"]),
+    ("ava", &["ava"]),
     ("node --test", &["tap", "node"]),
     ("cargo test", &["cargo test"]),
     ("nextest", &["nextest"]),
@@ -169,9 +171,7 @@ pub fn can_check(step: &str) -> bool {
 }
 
 fn tools(step: &str) -> &'static [&'static str] {
-    let words = step
-        .split_whitespace()
-        .map(|word| word.rsplit('/').next().unwrap_or(word));
+    let words = step.split_whitespace().map(crate::path::file_name);
     let step = format!(" {} ", words.collect::<Vec<_>>().join(" "));
     let known = TOOLS
         .iter()

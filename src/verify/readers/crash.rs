@@ -15,7 +15,7 @@ const STARTS: &[&str] = &[
     "error: internal compiler error",
     "npm error Missing script",
 ];
-const ENDS: &[&str] = &[": not found", ": command not found", "(core dumped)"];
+const ENDS: &[&str] = &[": command not found", "(core dumped)"];
 
 #[derive(Default)]
 pub struct Crash {
@@ -30,6 +30,7 @@ impl Crash {
         let is_sign = line == "Killed"
             || STARTS.iter().any(|start| line.starts_with(start))
             || ENDS.iter().any(|end| line.ends_with(end))
+            || is_missing_program(line)
             || line.contains(": No module named ");
         if is_sign {
             let thrown = self.thrown.take().filter(|_| line.starts_with("Node.js v"));
@@ -76,4 +77,11 @@ impl Crash {
         };
         sink.problem("", &text);
     }
+}
+
+/// The shell's `sh: 1: jest: not found`, and not a failed test's `Error: not found`.
+fn is_missing_program(line: &str) -> bool {
+    let start = line.strip_suffix(": not found");
+    let speaker = start.and_then(|start| start.split_once(": "));
+    speaker.is_some_and(|(speaker, _)| !speaker.starts_with(' ') && !speaker.ends_with("Error"))
 }

@@ -15,8 +15,8 @@ const PYTEST_OPTIONS: &str =
 /// Jest and Vitest take no options from the environment, so node adds them to their arguments.
 const NODE_PRELOAD: &str = include_str!("../../../assets/verify/name-tests.cjs");
 
-/// Where in the scratch folder that script leaves a report of each run of Mocha.
-pub(super) const MOCHA_REPORTS: &str = "mocha";
+/// The runners that this script follows. It leaves a report of each run in a folder of that name.
+pub(super) const FOLLOWED: &[&str] = &["mocha", "jasmine", "ava"];
 
 /// These force colours, or tell Jest and Vitest that an agent is reading and wants no passing tests.
 const REMOVED: &[&str] = &[
@@ -39,10 +39,7 @@ const REMOVED: &[&str] = &[
 pub fn environment(scratch: &Path) -> Env {
     let mut variables = vec![
         set("NO_COLOR", "1"),
-        (
-            "RALPH_MOCHA_REPORTS".into(),
-            Some(scratch.join(MOCHA_REPORTS).into()),
-        ),
+        ("RALPH_TEST_REPORTS".into(), Some(scratch.into())),
         set("CARGO_TERM_COLOR", "never"),
         set("NEXTEST_STATUS_LEVEL", "skip"),
         append(

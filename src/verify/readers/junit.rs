@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use roxmltree::{Document, Node};
 
-use super::environment::MOCHA_REPORTS;
-use super::{Outcome, Sink, TestResult};
+use super::environment::FOLLOWED;
+use super::{Outcome, Reading, Sink, TestResult, tap};
 
 const TOOL: &str = "junit";
 const FILES: &[&str] = &[
@@ -34,6 +34,8 @@ const FOLDERS: &[&str] = &[
 /// Builds whose modules each have report folders of their own.
 const MODULE_LISTS: &[&str] = &["pom.xml", "settings.gradle", "settings.gradle.kts"];
 const FOLDER_DEPTH: usize = 2;
+/// A printed name of more words than this is recognised only as a whole.
+const WORD_LIMIT: usize = 50;
 const NAMED_LIMIT: usize = 200;
 const SIZE_LIMIT: u64 = 32 << 20;
 /// File times come from a coarser clock than the time at which a check started.
@@ -63,9 +65,11 @@ impl Reports {
     }
 
     pub fn finish(&self, sink: &mut Sink) {
-        let of_mocha = entries(&sink.output.scratch.join(MOCHA_REPORTS)).collect();
-        for file in self.fresh(of_mocha, sink) {
-            Self::record("mocha", [file].into(), sink);
+        for tool in FOLLOWED {
+            let files = entries(&sink.output.scratch.join(tool)).collect();
+            for file in self.fresh(files, sink) {
+                Self::record(tool, [file].into(), sink);
+            }
         }
         Self::record(TOOL, self.fresh(self.candidates(sink), sink), sink);
     }
@@ -74,25 +78,10 @@ impl Reports {
         if files.is_empty() {
             return;
         }
-        // An earlier run of the same tool had other tests.
-        let (earlier, printed): (Vec<_>, Vec<_>) = sink
-            .reading
-            .tests
-            .iter()
-            .partition(|test| test.tool == tool);
-        let printed_total = sink.reading.counts().total() - earlier.len();
-        let printed: HashSet<String> = printed.iter().map(|test| test.name.clone()).collect();
-        let mut tests = Vec::new();
-        for file in files {
-            let report = read_report(&file, sink);
-            // A runner that also printed its results has been read already.
-            let is_printed = |test: &TestResult| {
-                printed.contains(test.name.rsplit(" > ").next().unwrap_or_default())
-            };
-            if report.len() != printed_total && !report.iter().any(is_printed) {
-                tests.extend(report);
-            }
-        }
+        let printed = Printed::of(&sink.reading, tool);
+        let reports = files.iter().map(|file| read_report(file, sink));
+        let reports = reports.filter(|report| !printed.covers(report));
+        let tests: Vec<_> = reports.flatten().collect();
         if !tests.is_empty() {
             sink.run(tool, tests, None);
         }
@@ -132,6 +121,47 @@ impl Reports {
             .filter(is_fresh)
             .filter_map(|file| sink.own_file(&file))
             .collect()
+    }
+}
+
+/// The results that have been read already, which a report may repeat.
+struct Printed {
+    names: HashSet<String>,
+    total: usize,
+    has_unnamed: bool,
+    /// TAP joins a test's name to those of its groups.
+    has_tap: bool,
+}
+
+impl Printed {
+    fn of(reading: &Reading, tool: &str) -> Printed {
+        // TAP is the only output of a followed runner that a reader takes.
+        let may_repeat = |other: &str| tool == TOOL || other == tap::TOOL;
+        let tests = reading.tests.iter().filter(|test| may_repeat(&test.tool));
+        let runners = reading.runners.iter().filter(|(it, _)| may_repeat(it));
+        let unnamed = runners.map(|(_, runner)| runner.unnamed);
+        Printed {
+            names: tests.clone().map(|test| test.name.clone()).collect(),
+            total: tests.count() + unnamed.clone().map(|it| it.total()).sum::<usize>(),
+            has_unnamed: unnamed.clone().any(|it| it.passed > 0),
+            has_tap: reading.runners.contains_key(tap::TOOL),
+        }
+    }
+
+    /// Another runner's report may share a name or its size by chance, so where the names can
+    /// tell, most must match.
+    fn covers(&self, report: &[TestResult]) -> bool {
+        let known = report.iter().filter(|test| self.names(&test.name)).count();
+        2 * known > report.len()
+            || (self.has_unnamed && known > 0)
+            || ((self.has_unnamed || self.has_tap) && report.len() == self.total)
+    }
+
+    /// Reports put a test's groups or modules before its name.
+    fn names(&self, name: &str) -> bool {
+        let gaps = name.rmatch_indices([' ', ':', '.']).take(WORD_LIMIT);
+        let mut ends = gaps.map(|(gap, _)| &name[gap + 1..]).chain([name]);
+        ends.any(|end| self.names.contains(end))
     }
 }
 

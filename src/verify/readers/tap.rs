@@ -4,7 +4,7 @@ use super::node_spec::is_whole_file;
 use super::text::{Place, indent, leading_number};
 use super::{Outcome, Reader, Sink, TestResult};
 
-const TOOL: &str = "tap";
+pub const TOOL: &str = "tap";
 /// Deeper indentation is not a subtest.
 const DEPTH_LIMIT: usize = 64;
 

@@ -273,6 +273,96 @@ fn mocha_is_read_past_a_broken_hook_and_a_configured_stop() {
 }
 
 #[test]
+fn a_failure_that_says_not_found_is_no_missing_program() {
+    let source = "it('finds', () => { throw new Error('not found') });
+it('loads', () => { throw new Error('user: not found') });";
+    let project = Project::new(true, &[("test/a.js", source)]);
+    project.run("mocha").assert_reads("2 failed");
+    project
+        .run("mocha; ./absent; exit 1")
+        .assert_never_lands("crashed");
+}
+
+#[test]
+fn a_report_is_not_mistaken_for_another_runners_output() {
+    let python = "def test_old(): assert False\ndef test_works(): pass\n";
+    let script = "it('test_works', () => {}); it('adds', () => { throw new Error('no') });";
+    let report = "<testsuite><testcase name='test_works'/>\
+                  <testcase name='adds'><failure/></testcase></testsuite>";
+    let project = Project::new(
+        true,
+        &[("test_a.py", python), ("test/a.js", script), ("r", report)],
+    );
+    for command in ["pytest; mocha", "cp r junit.xml; pytest"] {
+        project.run(command).assert_reads("2 passed, 2 failed");
+    }
+    project.remove("junit.xml");
+    project
+        .run("mocha --reporter tap")
+        .assert_reads("1 passed, 1 failed");
+}
+
+#[test]
+fn jasmine() {
+    Runner {
+        command: "jasmine '*.test.js'",
+        test: "describe('shop', () => { it('NAME', () => { BODY }) });",
+        skipped: "describe('shop', () => { xit('NAME', () => {}) });",
+        ..JEST
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn jasmine_is_read_past_broken_hooks_but_not_past_a_stop() {
+    let specs = "describe('db', () => { beforeAll(() => { throw new Error('no db') }); \
+                 it('reads', () => {}) }); \
+                 describe('sum', () => { it('adds', () => expect(1).toBe(2)); it('is', () => {}) });";
+    let helper = "jasmine.getEnv().clearReporters();";
+    let project = Project::new(true, &[("a.js", specs), ("helper.js", helper)]);
+    let base = project.run("jasmine --helper=helper.js a.js");
+    base.assert_reads("1 passed, 2 failed");
+    project
+        .run("jasmine --fail-fast --random=false a.js")
+        .assert_never_lands("");
+    project.write("a.js", &specs.replace("throw", "void"));
+    project.run("jasmine a.js").assert_lands_on(&base);
+    project.write("a.js", &format!("{specs} afterAll(() => {{ throw 1 }});"));
+    project.run("jasmine a.js").assert_never_lands("");
+}
+
+#[test]
+fn ava() {
+    Runner {
+        command: "ava",
+        header: "const test = require('ava');",
+        test: "test('NAME', (t) => { BODY; t.pass() });",
+        skipped: "test.skip('NAME', (t) => {});",
+        ..JEST
+    }
+    .tell_the_story();
+}
+
+#[test]
+fn ava_is_read_past_a_broken_hook_but_not_past_a_crash() {
+    let source = |rest: &str| format!("const test = require('ava'); {rest}");
+    let hooked =
+        source("test.before(() => { throw new Error('no db') }); test('reads', (t) => t.pass());");
+    let other = source("test('adds', (t) => t.is(1, 2)); test.failing('later', (t) => t.fail());");
+    let project = Project::new(true, &[("test/a.js", &hooked), ("test/b.js", &other)]);
+    let base = project.run("ava");
+    base.assert_reads("2 failed, 1 expected to fail");
+    project.run("ava --fail-fast").assert_never_lands("");
+    project.write("test/a.js", &hooked.replace("throw", "void"));
+    project.run("ava").assert_lands_on(&base);
+    let stray = "test('reads', (t) => { Promise.reject(new Error('stray')); t.pass() });";
+    for broken in [source(stray), "}} not code ((".into()] {
+        project.write("test/a.js", &broken);
+        project.run("ava").assert_never_lands("");
+    }
+}
+
+#[test]
 fn node_tap() {
     NODE.tell_the_story();
 }

@@ -131,7 +131,7 @@ impl<'a> Package<'a> {
 
     /// Whether the step is a runner that would fail for want of test files.
     pub fn lacks_tests_for(&self, step: &Step) -> bool {
-        let is_runner = among("jest vitest mocha ava", step.program())
+        let is_runner = among("jest vitest mocha jasmine ava", step.program())
             || (among("react-scripts bun", step.program()) && step.verb() == "test");
         is_runner && !step.has("--passWithNoTests") && !self.dir.may_hold(is_test_file)
     }
