@@ -1,7 +1,7 @@
 // The pieces that views are made of.
 
 import { h } from "./dom.js";
-import { clock, date, words } from "./format.js";
+import { clock, date, elapsed, words } from "./format.js";
 import { choose, resource, store } from "./store.js";
 
 /** @type {Status[]} */
@@ -74,6 +74,13 @@ export const legend = (entries) =>
   h(
     "ul.legend",
     entries.map(([tone, label]) => h(`li.${tone}`, label)),
+  );
+
+/** @param {number} length In milliseconds. */
+export const axis = (length) =>
+  h(
+    "div.axis",
+    [0, 1, 2, 3, 4].map((quarter) => h("span", elapsed((length * quarter) / 4))),
   );
 
 /** Buttons of which one is pressed. @param {string} name @param {[string, Child][]} options @param {string} current */

@@ -105,7 +105,7 @@ impl Claim {
     }
 
     /// What is still wrong in the project's files as they are; nothing if the claim holds.
-    /// Checks run where there is no repository, so `package` says which folder `here` is.
+    /// `package` says which folder of the project `here` is.
     pub fn objections(&self, here: &Path, package: &str, cancel: &Cancel) -> Result<Vec<String>> {
         let root = here
             .ancestors()

@@ -20,7 +20,7 @@ pub fn find(files: &dyn Files, package: &str) -> Vec<Finding> {
     while let Some(folder) = folders.pop() {
         for entry in files.list(&folder) {
             let path = text::join_path(&folder, &entry.name);
-            let extension = entry.name.rsplit_once('.').unwrap_or_default().1;
+            let extension = crate::path::extension(&entry.name);
             if entry.name.starts_with('.') || NOT_SOURCE.contains(&entry.name.as_str()) {
                 continue;
             } else if entry.is_dir {

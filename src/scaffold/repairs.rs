@@ -8,6 +8,7 @@ use super::analysis::{Analysis, Check, Faults};
 use super::confirm::Claim;
 use crate::backlog::{Mark, NewTask, TaskFile};
 use crate::project::{Gate, GateKind};
+use crate::verify::listed;
 use crate::{path, text};
 
 /// Files of one folder share a task up to these limits. A file is never split.
@@ -230,19 +231,9 @@ fn task(faults: &Faults, group: &Group, package: &str) -> NewTask {
         _ => claim.command(package),
     };
     let lines: Vec<_> = group.iter().flat_map(|(_, lines)| *lines).collect();
-    let mut description = format!("{advice}\n");
-    description.extend(
-        lines
-            .iter()
-            .take(MAX_LISTED)
-            .map(|line| format!("\n- {line}")),
-    );
-    if lines.len() > MAX_LISTED {
-        description += &format!("\n- and {} more", lines.len() - MAX_LISTED);
-    }
     NewTask {
         title,
-        description,
+        description: format!("{advice}\n\n{}", listed(lines.iter(), MAX_LISTED)),
         criteria: group
             .iter()
             .map(|(name, _)| criterion(&faults.check, name))

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::git::{Git, Oid, Repo};
+use crate::git::{Oid, Repo};
 use crate::process::{Cancel, Job};
 use crate::project::Config;
 use crate::run::Project;
 use crate::scan::{
     Finding, Output, Report, Runner, Scan, ScannerRun, ScannerStatus, Severity, Slots, Status,
+    working_tree,
 };
 use crate::text;
 use crate::workspace::Source;
@@ -30,14 +31,7 @@ pub fn audit(
         cancel,
     )?;
     let mut findings = std::mem::take(&mut report.findings);
-    let is_broken =
-        |it: &&ScannerRun| matches!(it.status, ScannerStatus::NotRun | ScannerStatus::Failed);
-    let broken = report
-        .scanners
-        .iter()
-        .filter(is_broken)
-        .map(ToString::to_string)
-        .collect();
+    let broken = broken(&report).map(ToString::to_string).collect();
     findings
         .retain(|it| it.path.is_empty() || Path::new(&it.path).starts_with(&project.place.package));
     Ok((findings, broken))
@@ -52,27 +46,8 @@ pub fn objections(
     scratch: &Path,
     cancel: &Cancel,
 ) -> Result<Vec<String>> {
-    // The scan reads a git tree, and a check's workspace has no repository.
-    Git::new(scratch, &["init", "--quiet"]).bytes()?;
-    let repo = Repo::find(scratch)?.context("cannot make a scratch repository")?;
-    let git = |arguments: &[&str]| {
-        let git = Git::new(root, arguments).env("GIT_DIR", &repo.git_dir);
-        git.env("GIT_WORK_TREE", root)
-    };
-    git(&[
-        "add",
-        "--all",
-        "--",
-        ".",
-        ":!:*node_modules/*",
-        ":!:*.venv/*",
-    ])
-    .answer()?;
-    // A file may be committed although git ignores it, as a `.env` often is.
-    for file in files.iter().filter(|file| root.join(file).is_file()) {
-        git(&["update-index", "--add", "--", file]).bytes()?;
-    }
-    let tree = Oid::new(&git(&["write-tree"]).text()?);
+    let repo = Repo::find(root)?.context("this is not a git repository\nhelp: run `git init`")?;
+    let tree = working_tree(&repo)?;
     let runner = InPlace {
         root,
         config,
@@ -81,16 +56,14 @@ pub fn objections(
     let report = severe(&repo, config, &runner, &tree, cancel)?;
     let found = report.findings.iter().filter(|it| files.contains(&it.path));
     // The silence of a scanner that did not work proves nothing.
-    let is_silent = |run: &&ScannerRun| {
-        scanners.contains(&run.name)
-            && matches!(run.status, ScannerStatus::NotRun | ScannerStatus::Failed)
-    };
-    let silent = report
-        .scanners
-        .iter()
-        .filter(is_silent)
-        .map(ToString::to_string);
+    let silent = broken(&report).filter(|run| scanners.contains(&run.name));
+    let silent = silent.map(ToString::to_string);
     Ok(found.map(ToString::to_string).chain(silent).collect())
+}
+
+fn broken(report: &Report) -> impl Iterator<Item = &ScannerRun> {
+    let runs = report.scanners.iter();
+    runs.filter(|it| matches!(it.status, ScannerStatus::NotRun | ScannerStatus::Failed))
 }
 
 fn severe(

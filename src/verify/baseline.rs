@@ -4,13 +4,11 @@ mod matching;
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::readers::text::plural;
 use super::readers::{Counts, Outcome, Reading, TestResult};
+use crate::text;
 use matching::Renames;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Regression {
     /// One line for people and agents.
     pub text: String,
@@ -19,8 +17,7 @@ pub struct Regression {
     pub passed_at_base: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     Gone,
     Skipped,
@@ -30,7 +27,7 @@ pub enum Loss {
 /// A test that ran at the base and no longer does.
 ///
 /// Where a runner only counts its tests, one entry stands for all that it lost, and has no name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LostTest {
     pub id: String,
     pub file: Option<String>,
@@ -40,7 +37,7 @@ pub struct LostTest {
     pub passed_at_base: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Comparison {
     /// Empty if the gate passes.
     pub regressions: Vec<Regression>,
@@ -217,7 +214,10 @@ impl Judge<'_> {
             if !is_counted || !is_comparable || after.ran() >= before.ran() {
                 continue;
             }
-            let tests = format!("{} of {tool}", plural(before.ran() - after.ran(), "test"));
+            let tests = format!(
+                "{} of {tool}",
+                text::count(before.ran() - after.ran(), "test")
+            );
             if self.ran_less_often(tool) {
                 self.cut_off(&tests);
                 continue;

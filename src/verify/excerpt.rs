@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 use super::readers::text::{Place, Root, for_each_line, shorten};
+use crate::path::file_name;
 
 const LINES_BEFORE: usize = 2;
 const LINES_AFTER: usize = 40;
@@ -109,11 +110,10 @@ struct Subject {
 
 impl Subject {
     fn new(text: &str) -> Subject {
-        let base_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
         let needles = if let Some((place, _)) =
             Place::split(text).filter(|(place, _)| !place.file.contains(' '))
         {
-            let (file, line) = (base_name(place.file), place.line);
+            let (file, line) = (file_name(place.file), place.line);
             // ESLint puts the file on a line of its own.
             vec![
                 format!("{file}:{line}:"),
@@ -124,7 +124,7 @@ impl Subject {
             .strip_prefix("the tests in ")
             .or(text.strip_prefix("the tests of "))
         {
-            vec![base_name(rest.split(' ').next().unwrap_or(rest))]
+            vec![file_name(rest.split(' ').next().unwrap_or(rest)).to_owned()]
         } else {
             let id = text
                 .split_once(" failed: ")

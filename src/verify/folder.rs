@@ -14,8 +14,8 @@ use super::{baseline, pages};
 use crate::process::{Cancel, Job};
 use crate::project::{self, Folder, Gate, GateKind, Place, Setup, Site, family};
 use crate::sandbox::{Access, Kind};
-use crate::text;
-use crate::workspace::{Slot, Source, Walls, is_litter};
+use crate::workspace::{Slot, Source, Walls};
+use crate::{scan, text};
 
 const INSTALLED: &[&str] = &["node_modules", ".pnp.cjs", ".venv", "venv", ".dart_tool"];
 
@@ -90,14 +90,7 @@ impl FolderCheck<'_> {
 
     /// Runs on a copy of the checkout, uncommitted files included, that has been set up.
     pub fn run_on_copy(&self, source: &Source, cancel: &Cancel) -> Result<Assessment> {
-        let repo = source.repo;
-        let mut files = repo.uncommitted()?;
-        files.retain(|file| file.is_tracked || !is_litter(&repo.root, &file.path));
-        let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
-        let head = repo.commit("HEAD")?;
-        let head = repo.tree_of(head.as_ref())?;
-        let tree = repo.edit(&head, &repo.store_working_files(&paths)?)?;
-
+        let tree = scan::working_tree(source.repo)?;
         let verifier = Verifier::new(source, self.policy, 1);
         let gates = verifier.recipe(&tree).gates;
         let chosen = gates.iter().filter(|gate| self.is_chosen(&gate.name));

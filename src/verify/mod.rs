@@ -14,7 +14,6 @@ mod proof;
 mod reach;
 pub mod readers;
 mod receipt;
-
 mod runner;
 mod security;
 mod tampering;

@@ -162,7 +162,7 @@ impl Trial<'_, '_> {
         let edited = self.result.changes.iter().flat_map(|change| &change.old);
         let scripts: Vec<_> = edited
             .filter(|(path, _)| integrity::is_named_a_check(path) || path.ends_with(".sh"))
-            .filter_map(|(path, _)| path.rsplit('/').next())
+            .map(|(path, _)| crate::path::file_name(path))
             .collect();
         let Some(path) = self.subject.books.first().filter(|_| !scripts.is_empty()) else {
             return Ok(Vec::new());

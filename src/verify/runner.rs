@@ -1,7 +1,5 @@
 //! Runs probes on trees in clean slots, and remembers the results so that none runs twice.
 
-mod carry;
-
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,7 +9,6 @@ use anyhow::Result;
 
 use super::gates::Policy;
 use super::probe::{Probe, Ran, in_stages};
-
 use super::visual::{self, Sighting, Visit};
 use crate::git::{Oid, Repo};
 use crate::process::Cancel;
@@ -32,7 +29,6 @@ pub struct Verifier<'a> {
     pub scanners: scan::Slots<'a>,
     pool: Pool<'a>,
     recipes: PerTree<Recipe>,
-
     recent: Mutex<VecDeque<(Oid, Arc<Memo>)>>,
 }
 
@@ -133,6 +129,22 @@ impl<'a> Verifier<'a> {
         let ran = Arc::new(self.execute(&slot, probe, cancel)?);
         results.ran.insert(key(probe), ran.clone());
         Ok(ran)
+    }
+
+    /// Lets a pass of `probe` on `from` stand for `to`, and says whether it does.
+    pub fn carry_pass(&self, from: &Oid, to: &Oid, probe: &Probe) -> bool {
+        let (from, to) = (self.memo(from), self.memo(to));
+        // To wait for checks that are under way on `from` would put the queue's checks in line.
+        let known = from
+            .results
+            .try_lock()
+            .ok()
+            .and_then(|it| it.ran.get(&key(probe)).cloned());
+        let Some(ran) = known.filter(|ran| ran.reading.passed) else {
+            return false;
+        };
+        let mut results = to.results.lock().expect("no thread panics");
+        Arc::ptr_eq(results.ran.entry(key(probe)).or_insert(ran.clone()), &ran)
     }
 
     /// What a browser sees on `pages` of the app in `tree`.

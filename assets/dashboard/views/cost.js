@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { compact, count, dollars, elapsed, tokens } from "../format.js";
-import { card, empty, limited, runPicker, segments, stat, table, taskLink, withRun } from "../parts.js";
+import { axis, card, empty, limited, runPicker, segments, stat, table, taskLink, withRun } from "../parts.js";
 import { store } from "../store.js";
 
 /** @typedef {{of: (usage: Usage) => number, words: (amount: number) => string}} Measure */
@@ -36,10 +36,7 @@ function overTime(run, spending, measure) {
       h("path.area", { d: `${d}V100z` }),
       h("path.curve", { d }),
     ),
-    h(
-      "div.axis",
-      [0, 1, 2, 3, 4].map((quarter) => h("span", elapsed((length * quarter) / 4))),
-    ),
+    axis(length),
   );
 }
 

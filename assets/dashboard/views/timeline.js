@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { date, dollars, elapsed } from "../format.js";
 import {
+  axis,
   badge,
   button,
   card,
@@ -63,10 +64,7 @@ function chart(board, run, spans) {
   return h(
     "div.lanes",
     workers.map((lane, number) => [h("span.worker", `Worker ${number + 1}`), h("div.lane", lane.map(bar))]),
-    h(
-      "div.axis",
-      [0, 1, 2, 3, 4].map((quarter) => h("span", elapsed((length * quarter) / 4))),
-    ),
+    axis(length),
   );
 }
 

@@ -92,7 +92,7 @@ impl Libtest {
             .and_then(|rest| rest.rsplit_once(" ("))
         {
             self.abandon(sink);
-            let binary = binary.rsplit('/').next().unwrap_or(binary);
+            let binary = crate::path::file_name(binary);
             let name = binary.rsplit_once('-').map_or(binary, |(name, _hash)| name);
             // A unit test may be in any file of its crate.
             self.suite = match target.strip_prefix("unittests ") {

@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use crate::text;
 
-use super::text::plural;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     Passed,
     Failed,
@@ -16,7 +13,7 @@ pub enum Outcome {
     ExpectedFailure,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestResult {
     /// The same from run to run, but not always unique: two tests may share a name.
     pub id: String,
@@ -32,7 +29,7 @@ pub struct TestResult {
 }
 
 /// One complaint of a linter, type checker or compiler.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Finding {
     pub tool: String,
     /// Relative to the workspace root; empty for a finding about the whole project.
@@ -64,7 +61,7 @@ impl fmt::Display for Finding {
 }
 
 /// A reason why the results are not the whole story: a crash, a compile error, an early stop.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub text: String,
     /// Empty if it concerns the command as a whole.
@@ -73,7 +70,7 @@ pub struct Problem {
     pub is_stop: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub passed: usize,
     pub failed: usize,
@@ -97,11 +94,12 @@ impl Counts {
 
     /// The tests whose result matters.
     pub fn ran(self) -> usize {
-        self.passed + self.failed
+        self.passed.saturating_add(self.failed)
     }
 
     pub fn total(self) -> usize {
-        self.ran() + self.skipped + self.expected_failures
+        let not_run = self.skipped.saturating_add(self.expected_failures);
+        self.ran().saturating_add(not_run)
     }
 
     pub fn plus(self, other: Counts) -> Counts {
@@ -123,7 +121,7 @@ impl Counts {
 }
 
 /// A test runner that was seen to finish.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Runner {
     /// How often the command started it.
     pub runs: usize,
@@ -131,8 +129,7 @@ pub struct Runner {
     pub unnamed: Counts,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reading {
     /// The command exited with 0.
     pub passed: bool,
@@ -165,7 +162,7 @@ impl Reading {
             (self.findings.len() - errors, "warning"),
         ] {
             if count > 0 {
-                parts.push(plural(count, noun));
+                parts.push(text::count(count, noun));
             }
         }
         parts.join(", ")

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::text::{Place, Root, plural, shorten};
+use super::text::{Place, Root, shorten};
 use super::{Counts, Finding, Outcome, Output, Problem, Reading, TestResult};
+use crate::text;
 
 /// The bytes of tests that one reading may hold: about 200,000 of them.
 const BUDGET: usize = 96 << 20;
@@ -127,7 +128,7 @@ impl<'a> Sink<'a> {
         }
         let unnamed = totals.unwrap_or_default().minus(Counts::of(&tests));
         if unnamed.failed > 0 {
-            let failures = plural(unnamed.failed, "failure");
+            let failures = text::count(unnamed.failed, "failure");
             self.problem(
                 tool,
                 &format!("{tool} counted {failures} that it did not name"),

@@ -123,9 +123,8 @@ pub fn without_duration(text: &str) -> Option<&str> {
 }
 
 pub fn is_script(path: &str) -> bool {
-    let extension = path.rsplit_once('.').map_or("", |(_, end)| end);
     matches!(
-        extension,
+        crate::path::extension(path),
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts"
     )
 }
@@ -134,10 +133,6 @@ pub fn is_python(path: &str) -> bool {
     [".py", ".pyi", ".ipynb"]
         .iter()
         .any(|end| path.ends_with(end))
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// At most `limit` bytes of `text`, with a mark where it was cut.

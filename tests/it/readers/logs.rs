@@ -5,7 +5,6 @@ use std::time::SystemTime;
 
 use ralph::verify::baseline::compare;
 use ralph::verify::excerpt::excerpt;
-use ralph::verify::readers::Reading;
 
 use super::Project;
 
@@ -26,11 +25,6 @@ fn results_survive_endless_lines_colours_and_bad_bytes() {
         r"head -c 3000000 /dev/zero; printf '\n\377\n50%%\r\033[31ma.c:1:2: no\033[0m\r\n'; exit 1";
     let run = project.run(script);
     assert_eq!(run.reading.findings[0].to_string(), "a.c:1: no");
-    let stored = serde_json::to_string(&run.reading).unwrap();
-    assert_eq!(
-        serde_json::from_str::<Reading>(&stored).unwrap(),
-        run.reading
-    );
 }
 
 #[test]
@@ -95,7 +89,24 @@ fn shuffled_and_torn_output_never_passes_for_a_green_base() {
 
 #[test]
 fn an_absurd_count_does_not_overflow() {
-    let summary = "Ran 3 tests in 1s\\n\\nFAILED (failures=1, skipped=18446744073709551615)\\n";
-    let run = Project::new(true, &[]).run(&format!("printf '{summary}'; exit 1"));
-    assert_eq!(run.reading.counts().failed, 1, "{}", run.log);
+    let project = Project::new(true, &[]);
+    let summaries = [
+        "Ran N tests in 1s\n\nFAILED (failures=N, errors=N, skipped=N, expected failures=N)",
+        "== N failed, N passed, N skipped, N xfailed, N xpassed, N errors in 1s ==",
+        "Test Suites: N failed, N passed, N total\nTests: N failed, N skipped, N todo, N passed",
+        " Test Files  N failed | N passed (N)\n      Tests  N failed | N passed | N todo (N)",
+        "running N tests\ntest result: FAILED. N passed; N failed; N ignored; N measured",
+        "    Starting N tests across N binaries\n     Summary [1s] N tests run: N failed, N timed out",
+        "ℹ tests N\nℹ fail N\nℹ cancelled N",
+        "TAP version 13\n1..N\nnot ok N",
+    ];
+    for summary in summaries {
+        for count in [u32::MAX.into(), u64::MAX] {
+            let summary = summary.replace('N', &count.to_string()) + "\n";
+            fs::write(project.log(), summary.repeat(3)).unwrap();
+            let reading = project.read("", SystemTime::now(), Some(1));
+            let regressions = compare(Some(&reading), &reading, &[]).regressions;
+            assert_ne!(regressions, [], "{summary}{}", reading.summary());
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Which tools check a Python project, and how it is served.
 
 use super::{Project, lookup};
-use crate::path::file_name;
+use crate::path::{file_name, parent};
 use crate::project::files::{Dir, among};
 use crate::text::quoted;
 
@@ -97,9 +97,7 @@ impl Project<'_> {
             return Some(words.join(" "));
         }
         // Discovery enters only folders that are packages, so it starts at the last that is not.
-        let folder = self
-            .dir
-            .child(first.rsplit_once('/').map_or("", |it| it.0))?;
+        let folder = self.dir.child(parent(first))?;
         let is_start = |it: &Dir| it.path == self.dir.path || !it.has("__init__.py");
         Some(match folder.ancestors().find(is_start)?.below(&self.dir) {
             "" => "python3 -m unittest -v".into(),
