@@ -1,6 +1,6 @@
 //! One writer for each branch. The kernel frees the lock of a process that dies.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,10 +22,14 @@ fn path(repo: &Repo, name: &str) -> PathBuf {
 pub fn take(repo: &Repo, name: &str) -> Result<File> {
     let file = lock_file(&path(repo, name))?;
     for _ in 0..TRIES {
-        if file.try_lock().is_ok() {
-            return Ok(file);
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
+            Err(TryLockError::Error(error)) => bail!(
+                "cannot lock {}: {error}\nhelp: keep the repository on a file system with locks",
+                path(repo, name).display()
+            ),
         }
-        std::thread::sleep(PAUSE);
     }
     bail!(
         "another run is already working on {name}\nhelp: watch it with `ralph logs -f`, and try again when it has ended"

@@ -76,7 +76,7 @@ impl Proxy {
             state: state.clone(),
         };
         thread::Builder::new().spawn(move || {
-            for client in listener.incoming() {
+            for client in listener.incoming().inspect(relay::pause_on_error) {
                 if state.is_over.load(Ordering::SeqCst) {
                     break;
                 }

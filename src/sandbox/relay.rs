@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::thread;
+use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
 
@@ -27,6 +28,13 @@ fn pour(mut from: impl Read + AsFd, mut to: impl Write + AsFd) {
         Err(_) => Shutdown::Both,
     };
     let _ = shutdown(to, how);
+}
+
+/// For a loop that accepts connections, which would spin while Ralph is out of file descriptors.
+pub fn pause_on_error<T>(accepted: &io::Result<T>) {
+    if accepted.is_err() {
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// Reads the head of an HTTP message and nothing beyond it.

@@ -164,7 +164,7 @@ fn serve(
         open().map(|ralph| relay::join(&client, &ralph))
     };
     thread::spawn(move || {
-        for client in listener.incoming().flatten() {
+        for client in listener.incoming().inspect(relay::pause_on_error).flatten() {
             let carry = carry.clone();
             thread::spawn(move || carry(client));
         }

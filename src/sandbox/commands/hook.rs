@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::process::{Pause, own_program};
-use crate::sandbox::RunFolder;
+use crate::sandbox::{RunFolder, relay};
 use crate::text;
 
 const FLAG: &str = "--judge-a-command";
@@ -124,8 +124,11 @@ impl HookServer {
         let (is_over, callers) = (&AtomicBool::new(false), &AtomicUsize::new(0));
         thread::scope(|scope| {
             scope.spawn(move || {
-                let clients = self.listener.incoming();
-                for client in clients.take_while(|_| !is_over.load(Ordering::SeqCst)) {
+                let clients = self
+                    .listener
+                    .incoming()
+                    .take_while(|_| !is_over.load(Ordering::SeqCst));
+                for client in clients.inspect(relay::pause_on_error) {
                     if let Ok(client) = client
                         && callers.load(Ordering::SeqCst) < MOST_CALLERS
                     {
