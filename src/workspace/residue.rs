@@ -68,11 +68,16 @@ impl Slot<'_> {
             }
         }
 
-        let mut outcome = Ok(());
-        if !setups.is_empty() {
+        let (mut outcome, mut is_due) = (Ok(()), false);
+        for setup in setups {
+            is_due = is_due || !self.is_set_up(tree, setup)?;
+        }
+        if is_due {
             // After a crash here, half an installation must not be taken for residue.
             remove(&record)?;
             outcome = self.set_up(tree, setups, cancel);
+        }
+        if !setups.is_empty() {
             untracked = self.strays(tree)?;
         }
         let folders = setups
@@ -84,7 +89,7 @@ impl Slot<'_> {
             untracked,
             commands: folders.map(with_digest).collect(),
         })?;
-        if installed != known || !setups.is_empty() {
+        if installed != known || is_due {
             write_atomically(&record, &installed)?;
         }
         outcome

@@ -25,10 +25,10 @@ impl Slot<'_> {
     /// Runs those of `setups` that are out of date for `tree`, which the slot must hold.
     pub fn set_up(&mut self, tree: &Oid, setups: &[Setup], cancel: &Cancel) -> Result<()> {
         for setup in setups {
-            let key = key_of(setup);
-            if self.state.setups.get(&key) == Some(&self.digest(tree, setup)?) {
+            if self.is_set_up(tree, setup)? {
                 continue;
             }
+            let key = key_of(setup);
             // It may undo what another command did in this folder for another tree.
             self.state.setups.retain(|other, _| {
                 let is_here = other.starts_with(&format!("{}: ", setup.dir));
@@ -92,6 +92,10 @@ impl Slot<'_> {
     pub(super) fn is_agents(&self) -> bool {
         let name = self.dir.file_name().unwrap_or_default();
         name.as_encoded_bytes().starts_with(AGENT_POOL.as_bytes())
+    }
+
+    pub(super) fn is_set_up(&self, tree: &Oid, setup: &Setup) -> Result<bool> {
+        Ok(self.state.setups.get(&key_of(setup)) == Some(&self.digest(tree, setup)?))
     }
 
     fn digest(&self, tree: &Oid, setup: &Setup) -> Result<String> {
