@@ -2,6 +2,8 @@
 
 pub mod mistyped;
 
+use serde_json::Value;
+
 /// `text` without escape sequences or control characters, other than line feeds and tabs.
 pub fn plain(text: &str) -> String {
     if is_printable_ascii(text) {
@@ -18,6 +20,22 @@ pub fn visible(text: &str) -> String {
         false => String::from(c),
     };
     text.chars().map(spelt).collect()
+}
+
+/// Whether `word` is in a space-separated list.
+pub fn among(list: &str, word: &str) -> bool {
+    // The search for a part is much quicker, and nearly always settles it.
+    list.contains(word) && list.split_ascii_whitespace().any(|item| item == word)
+}
+
+/// Puts each string in `value` through `change`.
+pub fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|it| map_strings(it, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| map_strings(it, change)),
+        _ => {}
+    }
 }
 
 fn is_unsafe(c: char) -> bool {

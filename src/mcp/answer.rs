@@ -45,7 +45,7 @@ impl Answer {
         let whole = json!(self);
         let masked = serde_json::from_str(&mask.text(&whole.to_string()));
         let mut answer = masked.unwrap_or(whole);
-        clean(&mut answer, mask);
+        text::map_strings(&mut answer, &|it| mask.text(&text::plain(it)).into());
         for (bytes, entries) in CUTS {
             if answer.to_string().len() <= MAX_BYTES {
                 return answer;
@@ -63,15 +63,6 @@ impl Answer {
 /// Masks first, since half a secret is no longer recognised.
 pub fn safe_text(text: &str, mask: &Mask) -> String {
     shorten(&mask.text(&text::plain(text)), MAX_TEXT)
-}
-
-fn clean(value: &mut Value, mask: &Mask) {
-    match value {
-        Value::String(text) => *text = mask.text(&text::plain(text)).into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| clean(item, mask)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| clean(field, mask)),
-        _ => {}
-    }
 }
 
 fn cut(value: &mut Value, bytes: usize, entries: usize) {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::path::{self, file_name};
+pub(super) use crate::text::among;
 
 /// The most folders that one search lists, which keeps detection quick in any repository.
 const SEARCH_LIMIT: usize = 100;
@@ -222,10 +223,4 @@ pub(super) fn join(dir: &str, name: &str) -> String {
     } else {
         format!("{dir}/{name}")
     }
-}
-
-/// Whether `word` is in a space-separated list.
-pub(super) fn among(list: &str, word: &str) -> bool {
-    // The search for a part is much quicker, and nearly always settles it.
-    list.contains(word) && list.split_ascii_whitespace().any(|item| item == word)
 }

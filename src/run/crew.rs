@@ -175,7 +175,7 @@ impl<'a> Crew<'a> {
         let tree = slot.tree().filter(|_| self.needs_approvals());
         let gates = tree
             .into_iter()
-            .flat_map(|tree| self.verifier.recipe(tree).gates.clone());
+            .flat_map(|tree| self.verifier.recipe(tree).gates);
         gates
             .map(|gate| gate.command)
             .chain(task.verify.clone())

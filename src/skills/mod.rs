@@ -19,8 +19,6 @@ mod security;
 mod services;
 mod workbench;
 
-use std::borrow::Cow;
-
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::Value;
@@ -80,22 +78,12 @@ pub struct Answer {
 impl Answer {
     pub fn new(has_passed: bool, text: impl AsRef<str>, result: impl Serialize) -> Result<Answer> {
         let mut result = serde_json::to_value(result)?;
-        mask_strings(&mut result, scan::mask);
+        crate::text::map_strings(&mut result, &|text| scan::mask(text).into());
         Ok(Answer {
             exit_code: u8::from(!has_passed),
             text: scan::mask(&text::plain(text.as_ref().trim_end())).into(),
             result,
         })
-    }
-}
-
-/// Puts each string in `value` through `mask`.
-fn mask_strings(value: &mut Value, mask: fn(&str) -> Cow<str>) {
-    match value {
-        Value::String(text) => *text = mask(text).into(),
-        Value::Array(values) => values.iter_mut().for_each(|it| mask_strings(it, mask)),
-        Value::Object(values) => values.values_mut().for_each(|it| mask_strings(it, mask)),
-        _ => {}
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::shell::Command;
 use super::wrappers::operands;
+use crate::text::among;
 
 /// The options that may come before a program's subcommand and take a value.
 const VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --prefix --registry \
@@ -70,7 +71,6 @@ pub fn objection(command: &Command) -> Option<&'static str> {
 }
 
 pub fn installs_packages(command: &Command) -> bool {
-    let among = |list: &str, word: &str| list.split(' ').any(|it| it == word);
     match essence(command)[..] {
         ["yarn"] => command.words.len() == 1,
         [_, "pip", "list" | "show" | "freeze", ..] => false,

@@ -54,6 +54,6 @@ fn question(request: &Value) -> Value {
 
 fn masked(value: &Value) -> Value {
     let mut value = value.clone();
-    crate::skills::mask_strings(&mut value, scan::hide);
+    crate::text::map_strings(&mut value, &|text| scan::hide(text).into());
     value
 }

@@ -19,7 +19,7 @@ pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
 
 /// Whether `word` is in a list written with spaces between its items.
 pub fn one_of(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == word)
+    crate::text::among(list, word)
 }
 
 pub fn names_stand_in(text: &str) -> bool {

@@ -13,6 +13,15 @@ fn world(security: Value) -> World {
     world
 }
 
+#[track_caller]
+fn assert_approval_overrides_nothing(world: &World) {
+    world
+        .ralph(&["approve", "A"])
+        .exits(2)
+        .says("is blocked now");
+    assert_eq!(world.states(), ["blocked"]);
+}
+
 #[test]
 fn an_answer_for_a_command_that_lapsed_neither_overrides_nor_discards() {
     let world = world(json!({"require_approval": ["^touch"], "approval_timeout": "1ms"}));
@@ -62,11 +71,7 @@ fn an_answer_that_is_given_twice_reaches_neither_the_next_command_nor_the_task()
         .says("now asks to run `touch bad`");
     world.ralph(&["approve", "A"]).exits(0).says("touch bad");
     assert_eq!(run.finish(), Some(1));
-    world
-        .ralph(&["approve", "A"])
-        .exits(2)
-        .says("is blocked now");
-    assert_eq!(world.states(), ["blocked"]);
+    assert_approval_overrides_nothing(&world);
 }
 
 #[test]
@@ -95,11 +100,7 @@ fn an_answer_for_work_that_had_passed_is_no_override_once_it_is_blocked() {
         &world.read("prd.json").replace("Task A", "Task A!"),
     );
     world.run("echo > bad", &["--max-retries=0"]).exits(1);
-    world
-        .ralph(&["approve", "A"])
-        .exits(2)
-        .says("is blocked now");
-    assert_eq!(world.states(), ["blocked"]);
+    assert_approval_overrides_nothing(&world);
 }
 
 #[test]
