@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::baseline::Regression;
 use super::excerpt::excerpt;
-use super::readers::{self, Output, Problem, Reading};
+use super::readers::{self, Before, Output, Problem, Reading};
 use super::receipt::{Failure, Grade, Receipt, fenced, listed};
 use crate::process::{Cancel, Cancelled, Ending, Job};
 use crate::project::{Gate, GateKind, toolchain};
@@ -86,7 +85,7 @@ impl Probe {
         // Masking could make two tests' names alike.
         let output = crate::scan::Unmasked::new(&job.log)?;
         job.log = output.path();
-        let started = SystemTime::now();
+        let before = Before::now(&job.dir, scratch);
         let ending = job.run(cancel)?;
         if ending == Ending::Cancelled {
             output.keep()?;
@@ -98,7 +97,7 @@ impl Probe {
                 scratch,
                 root,
                 dir: &self.dir,
-                started,
+                before: &before,
                 exit_code: match ending {
                     Ending::Exited(code) => Some(code),
                     _ => None,

@@ -10,11 +10,10 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
 
 use ralph::verify::baseline::{Comparison, compare};
 use ralph::verify::excerpt::excerpt;
-use ralph::verify::readers::{self, Outcome, Output, Reading};
+use ralph::verify::readers::{self, Before, Outcome, Output, Reading};
 use tempfile::TempDir;
 
 use crate::support::tools;
@@ -97,9 +96,9 @@ impl Project {
                 None => shell.env_remove(name),
             };
         }
-        let started = SystemTime::now();
+        let before = self.before();
         let exit_code = shell.status().unwrap().code();
-        let reading = self.read(command, started, exit_code);
+        let reading = self.read(command, &before, exit_code);
         let log = fs::read(self.log()).unwrap();
         let log = format!(
             "$ {command}\n{}\n{reading:#?}",
@@ -108,13 +107,17 @@ impl Project {
         Run { reading, log }
     }
 
-    fn read(&self, command: &str, started: SystemTime, exit_code: Option<i32>) -> Reading {
+    fn before(&self) -> Before {
+        Before::now(&self.root, &self.home.path().join("scratch"))
+    }
+
+    fn read(&self, command: &str, before: &Before, exit_code: Option<i32>) -> Reading {
         let output = Output {
             log: &self.log(),
             scratch: &self.home.path().join("scratch"),
             root: &self.root,
             dir: "",
-            started,
+            before,
             exit_code,
             is_test: self.is_test,
         };

@@ -1,9 +1,9 @@
 //! JUnit XML reports, from the usual folders or wherever the output says they were written.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use roxmltree::{Document, Node};
 
@@ -40,6 +40,30 @@ const NAMED_LIMIT: usize = 200;
 const SIZE_LIMIT: u64 = 32 << 20;
 /// File times come from a coarser clock than the time at which a check started.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// The moment before a check starts, and the reports that lie about by then.
+#[derive(Debug)]
+pub struct Before {
+    time: SystemTime,
+    /// Time alone cannot tell these from new ones, if they were written within the same tick.
+    reports: HashMap<PathBuf, SystemTime>,
+}
+
+impl Before {
+    /// For a check that is about to run in `dir`.
+    pub fn now(dir: &Path, scratch: &Path) -> Before {
+        let followed = FOLLOWED.iter().flat_map(|it| entries(&scratch.join(it)));
+        let dated = |file: PathBuf| modified(&file).map(|time| (file, time));
+        Before {
+            time: SystemTime::now(),
+            reports: followed.chain(usual(dir)).filter_map(dated).collect(),
+        }
+    }
+
+    fn lacks(&self, file: &Path, written: SystemTime) -> bool {
+        written + CLOCK_TICK >= self.time && self.reports.get(file) != Some(&written)
+    }
+}
 
 #[derive(Default)]
 pub struct Reports {
@@ -88,33 +112,18 @@ impl Reports {
     }
 
     fn candidates(&self, sink: &Sink) -> Vec<PathBuf> {
-        let output = sink.output;
         let mut files: Vec<_> = self.named.iter().map(|path| sink.locate(path)).collect();
         // Another check may be running beside this one, and the reports may be that check's.
-        if output.is_test {
-            let dir = sink.locate("");
-            let mut modules = vec![dir.clone()];
-            if MODULE_LISTS.iter().any(|file| dir.join(file).exists()) {
-                modules.extend(entries(&dir).filter(|path| path.is_dir()));
-            }
-            files.extend(FILES.iter().map(|file| dir.join(file)));
-            for module in modules {
-                FOLDERS
-                    .iter()
-                    .for_each(|folder| collect(&module.join(folder), FOLDER_DEPTH, &mut files));
-            }
+        if sink.output.is_test {
+            files.extend(usual(&sink.locate("")));
         }
         files
     }
 
     fn fresh(&self, files: Vec<PathBuf>, sink: &Sink) -> BTreeSet<PathBuf> {
         let is_fresh = |file: &PathBuf| {
-            let modified = fs::metadata(file)
-                .ok()
-                .filter(fs::Metadata::is_file)
-                .and_then(|data| data.modified().ok());
-            modified
-                .is_some_and(|time| self.are_up_to_date || time + CLOCK_TICK >= sink.output.started)
+            modified(file)
+                .is_some_and(|time| self.are_up_to_date || sink.output.before.lacks(file, time))
         };
         files
             .into_iter()
@@ -165,7 +174,27 @@ impl Printed {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+/// Where runners that start in `dir` leave their reports.
+fn usual(dir: &Path) -> Vec<PathBuf> {
+    let mut modules = vec![dir.to_owned()];
+    if MODULE_LISTS.iter().any(|file| dir.join(file).exists()) {
+        modules.extend(entries(dir).filter(|path| path.is_dir()));
+    }
+    let mut files: Vec<_> = FILES.iter().map(|file| dir.join(file)).collect();
+    for module in modules {
+        for folder in FOLDERS {
+            collect(&module.join(folder), FOLDER_DEPTH, &mut files);
+        }
+    }
+    files
+}
+
+fn modified(file: &Path) -> Option<SystemTime> {
+    let found = fs::metadata(file).ok().filter(fs::Metadata::is_file);
+    found?.modified().ok()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder)
         .into_iter()
         .flatten()

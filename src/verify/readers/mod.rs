@@ -30,13 +30,13 @@ mod unittest;
 mod vitest;
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 pub use command::with_full_report;
 pub use crash::NO_TESTS;
 pub use environment::environment;
+pub use junit::Before;
 pub use reading::{Counts, Finding, Outcome, Problem, Reading, Runner, TestResult};
 use sink::Sink;
 
@@ -51,8 +51,8 @@ pub struct Output<'a> {
     pub root: &'a Path,
     /// Where the command ran, relative to `root`.
     pub dir: &'a str,
-    /// JUnit files older than this are stale.
-    pub started: SystemTime,
+    /// Tells stale JUnit files from the check's own.
+    pub before: &'a Before,
     /// `None` if the command timed out or was killed.
     pub exit_code: Option<i32>,
     pub is_test: bool,

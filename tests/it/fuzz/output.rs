@@ -1,11 +1,10 @@
 //! Whatever a failed check prints, it is read without a crash and never passes for a green one.
 
 use std::fs;
-use std::time::SystemTime;
 
 use ralph::verify::baseline::compare;
 use ralph::verify::excerpt::excerpt;
-use ralph::verify::readers::{Output, read_command};
+use ralph::verify::readers::{Before, Output, read_command};
 
 use super::fuzz;
 
@@ -13,6 +12,7 @@ use super::fuzz;
 fn any_output_of_a_failed_check_blocks() {
     let folder = tempfile::tempdir().unwrap();
     let (root, log) = (folder.path(), folder.path().join("log"));
+    let before = Before::now(root, root);
     fuzz("output", 1_500, Vec::new(), |sample, rng| {
         let (printed, report) = match sample.name.ends_with(".xml") {
             true => (&[][..], &sample.bytes[..]),
@@ -25,7 +25,7 @@ fn any_output_of_a_failed_check_blocks() {
             scratch: &root.join("scratch"),
             root,
             dir: rng.choice(["", "", "web"]).unwrap(),
-            started: SystemTime::UNIX_EPOCH,
+            before: &before,
             exit_code: rng
                 .choice([Some(0), Some(1), Some(1), Some(2), None])
                 .unwrap(),

@@ -1,7 +1,6 @@
 //! Logs that are huge, mangled or missing.
 
 use std::fs;
-use std::time::SystemTime;
 
 use ralph::verify::baseline::compare;
 use ralph::verify::excerpt::excerpt;
@@ -15,7 +14,7 @@ fn a_flood_of_findings_is_cut_off_and_is_not_taken_for_the_whole() {
     let reading = project.run(&format!("{flood}; exit 1")).reading;
     assert_eq!(reading.findings.len(), 100_000);
     assert!(!reading.is_readable());
-    assert_eq!(project.read("", SystemTime::now(), Some(0)).problems, []);
+    assert_eq!(project.read("", &project.before(), Some(0)).problems, []);
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn shuffled_and_torn_output_never_passes_for_a_green_base() {
             }
         }
         fs::write(project.log(), mangled).unwrap();
-        let comparison = compare(None, &project.read("", SystemTime::now(), Some(1)), &[]);
+        let comparison = compare(None, &project.read("", &project.before(), Some(1)), &[]);
         assert_ne!(comparison.regressions, []);
         assert!(project.excerpt(&comparison, 500).len() <= 500);
     }
@@ -104,7 +103,7 @@ fn an_absurd_count_does_not_overflow() {
         for count in [u32::MAX.into(), u64::MAX] {
             let summary = summary.replace('N', &count.to_string()) + "\n";
             fs::write(project.log(), summary.repeat(3)).unwrap();
-            let reading = project.read("", SystemTime::now(), Some(1));
+            let reading = project.read("", &project.before(), Some(1));
             let regressions = compare(Some(&reading), &reading, &[]).regressions;
             assert_ne!(regressions, [], "{summary}{}", reading.summary());
         }

@@ -303,6 +303,23 @@ fn a_report_is_not_mistaken_for_another_runners_output() {
 }
 
 #[test]
+fn a_report_from_before_the_check_is_stale_however_late_it_is_dated() {
+    let report = "<testsuite><testcase name='old'><failure/></testcase></testsuite>";
+    let project = Project::new(true, &[("r", report), ("a.js", "it('adds', () => {})")]);
+    project.run(
+        "mkdir reports $RALPH_TEST_REPORTS/mocha; \
+         for file in junit.xml reports/a.xml $RALPH_TEST_REPORTS/mocha/1.xml; \
+         do cp r $file; touch -t 209901010000 $file; done",
+    );
+    project
+        .run("echo see ./junit.xml; mocha a.js")
+        .assert_reads("1 passed");
+    project
+        .run("cp r junit.xml; false")
+        .assert_reads("1 failed");
+}
+
+#[test]
 fn jasmine() {
     Runner {
         command: "jasmine '*.test.js'",
