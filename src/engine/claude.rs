@@ -1,5 +1,7 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
+use std::path::{self, Path};
+
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,6 +13,7 @@ use super::needs::Survey;
 use super::stream::{Event, Failure, content, count, text};
 use super::{Agent, Payer, Preflight, Request, Usage, environment, hooks, json, mcp};
 use crate::process::Env;
+use crate::sandbox::LoginSaving;
 
 /// What root is allowed, since Claude Code does not let root skip its permission checks.
 const WORKING_TOOLS: &str =
@@ -19,8 +22,9 @@ const WORKING_TOOLS: &str =
 const UNFIT_TOOLS: &str = "EnterWorktree,CronCreate,ScheduleWakeup";
 /// In `dontAsk` mode, Bash runs only the commands that Claude Code knows to be read-only.
 const READING_TOOLS: &str = "Read,Grep,Glob,Bash";
-/// Its entry in the Keychain is named after this folder, or else after the stand-in for its own.
-const KEYCHAIN_FOLDER: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+/// Moves only its login and the locks for it. Its entry in the Keychain is named after this folder.
+const LOGIN_FOLDER: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const LOGIN_LOCKS: [&str; 2] = [".oauth_refresh.lock", ".storage-write.lock"];
 const HOOKLESS_MODES: &[&str] = &["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
 
@@ -166,22 +170,8 @@ impl Cli for Claude {
             "settings.local.json",
             "skills",
         ];
-        survey.needs.keychain = true;
-        // One of its credential stores reads through no symbolic link.
-        survey.needs.refuses_linked_login = true;
-        if cfg!(target_os = "macos") && survey.variable(KEYCHAIN_FOLDER).is_none() {
-            let own = survey.variable("CLAUDE_CONFIG_DIR").unwrap_or_default();
-            survey
-                .needs
-                .env
-                .push(environment::set(KEYCHAIN_FOLDER, own));
-        }
-        survey.home(
-            "CLAUDE_CONFIG_DIR",
-            home,
-            &[".credentials.json"],
-            &protected,
-        );
+        share_login(survey, &home);
+        survey.home("CLAUDE_CONFIG_DIR", home, &[], &protected);
         survey.needs.copied.push(account);
         survey.hosts(&["api.anthropic.com", "platform.claude.com"]);
         survey.tokens(&[
@@ -209,6 +199,23 @@ impl Cli for Claude {
             }
         }
     }
+}
+
+fn share_login(survey: &mut Survey, home: &Path) {
+    let moved = survey.variable(LOGIN_FOLDER);
+    let folder = (moved.as_ref().and_then(|it| path::absolute(it).ok())).unwrap_or(home.into());
+    survey.files(&folder, &[".credentials.json"], &[]);
+    if cfg!(target_os = "macos") {
+        let own = moved.or(survey.variable("CLAUDE_CONFIG_DIR"));
+        let needs = &mut survey.needs;
+        needs
+            .env
+            .push(environment::set(LOGIN_FOLDER, own.unwrap_or_default()));
+        needs.keychain_locks = LOGIN_LOCKS.map(|name| folder.join(name)).into();
+    } else {
+        survey.needs.saving = Some(LoginSaving::InFolder(LOGIN_FOLDER));
+    }
+    survey.needs.keychain = true;
 }
 
 /// Removes the user's own `--settings`, since only the last counts, and returns what it holds.

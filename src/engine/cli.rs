@@ -139,7 +139,7 @@ impl Launch {
             let beside = std::path::absolute(&request.report)?;
             let parent = TempDir::new_in(beside.parent().unwrap_or(&beside))?;
             let folder = parent.path().join(home.file_name().unwrap_or_default());
-            let stand_in = StandIn::create(&agent.needs(&request.env), home, &folder)?;
+            let stand_in = StandIn::create(&agent.needs(&request.env), home, &folder, None)?;
             let siblings = home.parent().and_then(|it| it.read_dir().ok());
             for entry in siblings.into_iter().flatten().flatten() {
                 if entry.path() != home {

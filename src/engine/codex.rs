@@ -13,6 +13,7 @@ use super::needs::Survey;
 use super::stream::{Event, Failure, text, usage_including_cached};
 use super::{Agent, Payer, Preflight, Request, Step, hooks, json};
 use crate::process::Env;
+use crate::sandbox::LoginSaving;
 
 /// Seconds. A server that starts with `npx` may have to be downloaded first.
 const MCP_STARTUP: i64 = 60;
@@ -177,8 +178,7 @@ impl Cli for Codex {
             "skills",
         ];
         survey.needs.keychain = uses_keyring(&config);
-        // It would follow the link, and write a new file in the user's folder.
-        survey.needs.refuses_linked_login = true;
+        survey.needs.saving = Some(LoginSaving::BesideTarget);
         survey.home("CODEX_HOME", home(&survey.env), &["auth.json"], &protected);
         survey.hosts(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
         survey.tokens(&["CODEX_API_KEY", "OPENAI_API_KEY", "RALPH_MCP_HEADER_*"]);

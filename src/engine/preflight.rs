@@ -11,6 +11,7 @@ use super::cli::{self, Cli};
 use super::step::Tail;
 use super::{Agent, Fault, Kind, Request, environment};
 use crate::process::{Cancel, Ending, Env, Flow, Job};
+use crate::sandbox::{Machine, recover_logins};
 
 const STATUS_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -72,6 +73,10 @@ pub(super) fn check_chosen(cli: &dyn Cli) -> Result<Preflight> {
 }
 
 pub(super) fn check(cli: &dyn Cli) -> Result<Preflight> {
+    // First, because a status command may try to refresh, with a token that is spent.
+    if let Ok(machine) = Machine::current() {
+        recover_logins(&machine);
+    }
     let name = cli::program(cli, &Env::new());
     if which::which(name).is_err() {
         bail!(

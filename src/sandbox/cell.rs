@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 
 use super::bubblewrap::Mounts;
 use super::caches::Caches;
-use super::engine::StandIn;
+use super::engine::{LoginSaving, StandIn};
+use super::login_folder::LoginFolder;
 use super::paths::resolved;
 use super::policy::Policy;
 use super::proxy::Proxy;
@@ -48,6 +49,9 @@ impl Confinement for Cell {
                 format!("cannot make caches in {}", machine.cache_dir().display())
             })?,
         );
+        let login_folder =
+            (policy.engine()).map_or(Ok(None), |needs| LoginFolder::join(machine, needs))?;
+        own.extend(login_folder.as_ref().map(LoginFolder::path));
         let warden = process::own_program()?.canonicalize()?;
         let mut files = policy.files(&own, std::slice::from_ref(&warden));
         let layout = Layout {
@@ -74,8 +78,22 @@ impl Confinement for Cell {
         );
         let mut stand_in = None;
         if let Some(needs) = policy.engine() {
+            if let (Some(LoginSaving::InFolder(variable)), Some(it)) = (needs.saving, &login_folder)
+            {
+                env.push(setting(variable, &it.path()));
+            }
+            if shared.backend == Backend::Seatbelt {
+                files
+                    .writable
+                    .extend(needs.keychain_locks.iter().map(|it| resolved(it)));
+            }
             if let Some(real) = &needs.home {
-                stand_in = Some(StandIn::create(needs, &real.path, &folder.engine_home())?);
+                stand_in = Some(StandIn::create(
+                    needs,
+                    &real.path,
+                    &folder.engine_home(),
+                    login_folder,
+                )?);
                 env.push(setting(&real.variable, &folder.engine_home()));
             }
             env.extend(needs.env.clone());

@@ -8,7 +8,9 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::login::Login;
+use super::login::{Entry, Login};
+use super::login_folder::LoginFolder;
+use super::paths::resolved;
 
 /// A refresh revokes the token that other agents and the user hold, so it cannot wait for the job's end.
 const LOGIN_RECHECK: Duration = Duration::from_millis(200);
@@ -27,15 +29,27 @@ pub struct EngineNeeds {
     pub settings: Vec<PathBuf>,
     /// Login files, shared with the user so that a refreshed token stays valid.
     pub logins: Vec<PathBuf>,
-    /// It cannot use a link to its login, so its stand-in holds a second file that is kept in step.
-    pub refuses_linked_login: bool,
+    /// Set if it saves the first of `logins` in a folder that all its agents share.
+    pub saving: Option<LoginSaving>,
     pub home: Option<EngineHome>,
     /// Settings that it rewrites as it works. Its stand-in home gets a copy of each.
     pub copied: Vec<PathBuf>,
     /// Whether its login is in the macOS Keychain.
     pub keychain: bool,
+    /// What it makes in the user's folder while it refreshes that login. Only Seatbelt can allow a
+    /// path that does not exist yet.
+    pub keychain_locks: Vec<PathBuf>,
     /// Variables that it needs only when it is confined.
     pub env: crate::process::Env,
+}
+
+/// Where an engine makes the new file that it renames over its login.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoginSaving {
+    /// In the folder that this variable names, so a link there can lead to the user's file.
+    InFolder(&'static str),
+    /// Beside the file that a link leads to, which must therefore be a second one.
+    BesideTarget,
 }
 
 /// A folder such as `~/.codex`. The job gets a writable stand-in that holds those of `state`,
@@ -55,7 +69,12 @@ pub struct StandIn {
 
 impl StandIn {
     /// Makes `folder`, which stands in for `home`.
-    pub fn create(needs: &EngineNeeds, home: &Path, folder: &Path) -> io::Result<StandIn> {
+    pub fn create(
+        needs: &EngineNeeds,
+        home: &Path,
+        folder: &Path,
+        login_folder: Option<LoginFolder>,
+    ) -> io::Result<StandIn> {
         fs::create_dir_all(folder)?;
         let name_of = |path: &'_ PathBuf| {
             let name = path.file_name()?.to_owned();
@@ -70,13 +89,17 @@ impl StandIn {
         }
         // Held open, because the job may be able to put a link in its place.
         let folder = File::open(folder)?;
-        let logins = needs.logins.iter().filter_map(name_of);
-        let logins = logins.map(|(name, path)| match needs.refuses_linked_login {
-            true => Login::twin(name, &path, &folder),
-            false => Login::link(name, &path, &folder),
-        });
-        let mut logins = logins.collect::<io::Result<Vec<_>>>()?;
-        if logins.is_empty() {
+        let mut logins = Vec::new();
+        for (name, path) in needs.logins.iter().filter_map(name_of) {
+            let target = match (&login_folder, needs.saving) {
+                (Some(shared), Some(LoginSaving::BesideTarget)) => shared.path().join(name),
+                _ => resolved(&path),
+            };
+            let login = Login::new(&path, Entry::Link(target));
+            login.keep_in_step(&folder)?;
+            logins.push(login);
+        }
+        if logins.is_empty() && login_folder.is_none() {
             return Ok(StandIn { watcher: None });
         }
         let (alive, ended) = mpsc::channel();
@@ -84,8 +107,11 @@ impl StandIn {
             let mut goes_on = true;
             while goes_on {
                 goes_on = ended.recv_timeout(LOGIN_RECHECK) == Err(RecvTimeoutError::Timeout);
-                for login in &mut logins {
+                for login in &logins {
                     let _ = login.keep_in_step(&folder);
+                }
+                if let Some(shared) = &login_folder {
+                    let _ = shared.keep_in_step();
                 }
             }
         })?;

@@ -47,6 +47,7 @@ const MOVED: &[(&str, Option<&str>)] = &[
     ("KUBECONFIG", None),
     ("NETRC", None),
     ("CLAUDE_CONFIG_DIR", Some(".credentials.json")),
+    ("CLAUDE_SECURESTORAGE_CONFIG_DIR", Some(".credentials.json")),
     ("CODEX_HOME", Some("auth.json")),
 ];
 

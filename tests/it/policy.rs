@@ -6,6 +6,8 @@ mod approvals;
 mod engines;
 mod errands;
 mod late_answers;
+#[cfg(target_os = "linux")]
+mod logins;
 mod rules;
 
 use serde_json::json;

@@ -139,6 +139,10 @@ fn variables_and_arguments_move_the_api_and_the_login() {
     );
     assert_eq!(needs.logins, [PathBuf::from("/elsewhere/auth.json")]);
     assert!(needs.settings.contains(&"/elsewhere/config.toml".into()));
+
+    let moved = [("CLAUDE_SECURESTORAGE_CONFIG_DIR", "/vault")];
+    let (needs, _) = survey(&named("claude"), &moved, &[]);
+    assert_eq!(needs.logins, [PathBuf::from("/vault/.credentials.json")]);
 }
 
 #[test]

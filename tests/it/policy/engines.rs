@@ -24,7 +24,7 @@ const PROJECT_SETTINGS: &[(&str, &str)] = &[
 /// Each CLI's login file, and its path as the CLI finds it.
 #[rustfmt::skip]
 const LOGINS: &[(&str, &str, &str)] = &[
-    ("claude", ".claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json"),
+    ("claude", ".claude/.credentials.json", "$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json"),
     ("codex", ".codex/auth.json", "$CODEX_HOME/auth.json"),
     ("opencode", ".local/share/opencode/auth.json", "$XDG_DATA_HOME/opencode/auth.json"),
     ("qwen", ".qwen/oauth_creds.json", "$QWEN_HOME/oauth_creds.json"),

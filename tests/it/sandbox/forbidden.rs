@@ -11,7 +11,7 @@ use std::thread;
 
 use ralph::process::{Cancel, Ending, Flow};
 use ralph::project::SecurityMode;
-use ralph::sandbox::{Denial, EngineHome, EngineNeeds, Kind};
+use ralph::sandbox::{Denial, EngineHome, EngineNeeds, Kind, LoginSaving};
 
 use super::rig::{OUTSIDE, PYTHON, Rig, serve};
 use super::under_each_backend;
@@ -145,12 +145,16 @@ fn a_widened_folder_keeps_its_secrets(mut rig: Rig) {
 
 under_each_backend!(an_engine_shares_its_login_and_not_its_settings, user);
 fn an_engine_shares_its_login_and_not_its_settings(mut rig: Rig) {
-    for is_twin in [false, true] {
-        shares_its_login(&mut rig, is_twin);
+    for saving in [
+        None,
+        Some(LoginSaving::InFolder("LOGIN_FOLDER")),
+        Some(LoginSaving::BesideTarget),
+    ] {
+        shares_its_login(&mut rig, saving);
     }
 }
 
-fn shares_its_login(rig: &mut Rig, is_twin: bool) {
+fn shares_its_login(rig: &mut Rig, saving: Option<LoginSaving>) {
     for name in ["sessions/one", "settings.json", "login"] {
         rig.write(&format!(".engine/{name}"), "old");
     }
@@ -165,7 +169,7 @@ fn shares_its_login(rig: &mut Rig, is_twin: bool) {
     let agent = rig.access(Kind::Agent(
         EngineNeeds {
             home,
-            refuses_linked_login: is_twin,
+            saving,
             ..engine(rig)
         }
         .into(),
@@ -174,7 +178,13 @@ fn shares_its_login(rig: &mut Rig, is_twin: bool) {
     assert_eq!(rig.run(agent.clone(), tokens), "ENGINE_KEY NPM_TOKEN\n");
     assert_eq!(rig.run(rig.access(Kind::Check), tokens), "NPM_TOKEN\n");
 
-    let is_same = "[ $ENGINE_HOME/login -ef ~/.engine/login ] && echo same || echo twin";
+    // Where the engine would make a new login.
+    let (enter, is_twin) = match saving {
+        None => ("cd $ENGINE_HOME", false),
+        Some(LoginSaving::InFolder(_)) => ("cd ${LOGIN_FOLDER:?}", false),
+        Some(LoginSaving::BesideTarget) => ("cd $(dirname $(readlink $ENGINE_HOME/login))", true),
+    };
+    let is_same = &format!("{enter}; [ login -ef ~/.engine/login ] && echo same || echo twin");
     let expected = if is_twin { "twin\n" } else { "same\n" };
     assert_eq!(rig.run(agent.clone(), is_same), expected);
 
@@ -188,9 +198,11 @@ fn shares_its_login(rig: &mut Rig, is_twin: bool) {
 
     rig.run(
         agent.clone(),
-        "cd $ENGINE_HOME; echo renamed > new; mv new login",
+        &format!("{enter}; echo renamed > new; mv new login"),
     );
-    let waits = "cd $ENGINE_HOME; cp login new; mv new login; echo ready; until grep -q newer login; do sleep .05; done";
+    let waits = &format!(
+        "{enter}; cp login new; mv new login; echo ready; until grep -q newer login; do sleep .05; done"
+    );
     let ending = rig
         .job(agent.clone(), waits)
         .watch(&Cancel::default(), &mut |_, _| {
@@ -201,7 +213,10 @@ fn shares_its_login(rig: &mut Rig, is_twin: bool) {
         });
     assert!(ending.unwrap().is_success());
     rig.write(".ssh/id", "hunter2");
-    rig.run(agent, "ln -sf ~/.ssh/id $ENGINE_HOME/login");
+    rig.run(
+        agent,
+        &format!("{enter}; ln -sf ~/.ssh/id login; chmod 0 ."),
+    );
     assert_eq!(rig.read(".engine/login"), "newer");
 }
 
