@@ -33,8 +33,9 @@ const SILENT_STOPS: &[(&str, &[&str])] = &[
     ("go test", &["-failfast", "--failfast"]),
 ];
 const CHAIN_LIMIT: usize = 100;
+const LINT_ALL: &str = include_str!("../../../assets/verify/lint-all.sh");
 
-/// Adds the flags, which no variable can set, that keep cargo going and make unittest name tests.
+/// Adds what no variable can set, to keep cargo going and make unittest name tests.
 pub fn with_full_report(command: &str) -> String {
     let mut command = command.to_owned();
     let choices = ["fail-fast", "--max-fail", "--keep-going"];
@@ -47,6 +48,9 @@ pub fn with_full_report(command: &str) -> String {
     if command.contains(" -m unittest") {
         let tests = pattern!(r"( -m unittest(?: +discover)?)($|[ ;&|)])");
         command = tests.replace_all(&command, "$1 -v$2").into();
+    }
+    if command.contains(" clippy") {
+        command.insert_str(0, LINT_ALL);
     }
     command
 }

@@ -23,10 +23,17 @@ pub struct Rustc {
     open: Option<Finding>,
     has_denied_lint: bool,
     has_compile_error: bool,
+    /// In the second run that `lint-all.sh` makes, where denied lints look like warnings.
+    is_capped: bool,
 }
 
 impl Reader for Rustc {
     fn line(&mut self, line: &str, sink: &mut Sink) -> bool {
+        if line.starts_with("ralph: ") && line.ends_with(" the crates that clippy skipped") {
+            self.finish(sink);
+            self.is_capped = line.starts_with("ralph: linting ");
+            return false;
+        }
         let arrow = line
             .trim_start()
             .strip_prefix("--> ")
@@ -75,7 +82,9 @@ impl Reader for Rustc {
     }
 
     fn finish(&mut self, sink: &mut Sink) {
-        if let Some(finding) = self.open.take() {
+        if let Some(mut finding) = self.open.take() {
+            // Only the first run can show that a warning is no more than that.
+            finding.is_warning &= !self.is_capped || sink.has_reported(&finding);
             sink.report(finding);
         }
     }

@@ -177,6 +177,10 @@ impl<'a> Sink<'a> {
         }
     }
 
+    pub fn has_reported(&self, finding: &Finding) -> bool {
+        self.seen_findings.contains(&self.hasher.hash_one(finding))
+    }
+
     pub fn problem(&mut self, tool: &str, text: &str) {
         self.add_problem(tool, text, false);
     }

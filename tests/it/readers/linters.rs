@@ -1,6 +1,7 @@
 //! One story, told with every linter and type checker.
 
 use ralph::verify::baseline::compare;
+use ralph::verify::readers::with_full_report;
 
 use super::{CARGO_TOML, GO_MOD, Project};
 
@@ -188,6 +189,50 @@ fn clippy() {
         ..CLIPPY
     }
     .tell_the_story();
+}
+
+#[test]
+fn clippy_reaches_the_crates_that_use_a_red_one() {
+    let manifest = |name: &str| format!("[package]\nname = '{name}'\nedition = '2021'\n");
+    let root = manifest("shop") + "[workspace]\n[dependencies]\ncart.path = 'cart'\n";
+    let fault = |name| format!("#[cfg(ours)] {}\n", CLIPPY.fault.replace("NAME", name));
+    let files = [
+        ("Cargo.toml", &*root),
+        ("cart/Cargo.toml", &manifest("cart")),
+        ("cart/src/lib.rs", &(fault("first") + "fn idle() {}")),
+        ("src/lib.rs", &fault("old")),
+    ];
+    let project = Project::new(false, &files);
+    let lint = |rest: &str| {
+        let flags = "RUSTFLAGS='--cfg ours --check-cfg cfg(ours)'";
+        let command = format!("{flags} cargo clippy --workspace --all-targets {rest}");
+        project.run(&with_full_report(&command))
+    };
+    let strict = "-- -D warnings";
+    let base = lint(strict);
+    base.assert_reads("3 findings");
+    assert!(!base.reading.passed);
+    lint("--message-format short -- -D warnings").assert_reads("3 findings");
+    lint("-- -D clippy::needless_return").assert_reads("2 findings, 1 warning");
+
+    project.write("src/lib.rs", &(fault("old") + &fault("fresh")));
+    lint(strict).assert_blocked_on(&base, "src/lib.rs:2: unneeded `return`");
+
+    project.write("src/lib.rs", &fault("old"));
+    project.write("cart/src/lib.rs", "");
+    let repaired = lint(strict);
+    repaired.assert_reads("1 finding");
+    repaired.assert_lands_on(&base);
+
+    // A lint that is denied by default needs no `--`.
+    project.write("cart/src/lib.rs", "pub fn f(a: u8) -> bool { a == a }");
+    lint("").assert_reads("2 findings");
+
+    project.write("cart/src/lib.rs", "");
+    project.write("src/lib.rs", "");
+    assert!(lint(strict).reading.passed);
+    let warm = lint(strict);
+    assert!(!warm.log.contains("Checking"), "{}", warm.log);
 }
 
 #[test]
