@@ -22,6 +22,8 @@ if (runner && !isInTest) {
 
 const SKIPPED = "<skipped/>";
 const EXPECTED_TO_FAIL = '<skipped type="todo"/>';
+// Ralph knows a hook by a name like those that Mocha gives, and does not miss it once it is repaired.
+const EITHER_HOOK = '"before" or "after" hook';
 
 const reports = process.env.RALPH_TEST_REPORTS;
 if (reports && !isInTest) {
@@ -65,12 +67,13 @@ function followMocha(mocha) {
         .flatMap((it) => it?.tests ?? [])
         .filter((test) => !results.has(test));
     // The tests that a hook kept from running fail with it.
-    for (const [hook, result] of brokenHooks) {
-      const victims = notRun(hook.parent);
-      (victims.length ? victims : [hook]).forEach((test) => results.set(test, result));
-    }
+    for (const [hook, result] of brokenHooks) notRun(hook.parent).forEach((test) => results.set(test, result));
     if (mocha.failures && mocha.suite.bail()) return;
-    report([...results].map(([test, result]) => testCase(test.file, test.titlePath(), result)));
+    // A hook's present title names the test that it last ran for.
+    const hooks = brokenHooks.map(([{ file, parent, originalTitle, title }, result]) =>
+      brokenHook(file, [...parent.titlePath(), originalTitle ?? title], result),
+    );
+    report([...results].map(([test, result]) => testCase(test.file, test.titlePath(), result)).concat(hooks));
   });
 }
 
@@ -97,27 +100,18 @@ function findJasmine() {
 function followJasmine(jasmine) {
   const report = startReport("jasmine");
   const [cases, groups] = [[], []];
-  let [left, passes] = [0, 0];
-  const passesBefore = [];
-  const record = ({ filename, description, failedExpectations: [error] }, otherwise) =>
-    cases.push(testCase(filename, [...groups, description], error ? failure(error) : otherwise));
+  let left = 0;
   jasmine.addReporter({
     jasmineStarted: (run) => void (left = run.totalSpecsDefined),
-    suiteStarted(suite) {
-      groups.push(suite.description);
-      passesBefore.push(passes);
-    },
-    specDone(spec) {
+    suiteStarted: (suite) => void groups.push(suite.description),
+    specDone({ filename, description, status, failedExpectations: [error] }) {
       left--;
-      if (spec.status === "passed") passes++;
-      const results = { passed: "", failed: failure("it has no expectations") };
-      record(spec, results[spec.status] ?? SKIPPED);
+      const otherwise = { passed: "", failed: failure("it has no expectations") }[status] ?? SKIPPED;
+      cases.push(testCase(filename, [...groups, description], error ? failure(error) : otherwise));
     },
-    suiteDone(suite) {
+    suiteDone({ filename, failedExpectations: [error] = [] }) {
+      if (error) cases.push(brokenHook(filename, [...groups, EITHER_HOOK], failure(error)));
       groups.pop();
-      // The specs that a hook kept from running have failed with it.
-      const hasPasses = passesBefore.pop() < passes;
-      if (suite.failedExpectations?.length && hasPasses) record(suite);
     },
     jasmineDone(run) {
       if (left === 0 && !run.failedExpectations?.length) report(cases);
@@ -148,9 +142,8 @@ function followAva() {
       const victims = [...tests.keys()].filter((title) => tests.get(title) === undefined);
       if (isBroken || !tests.size || (victims.length && !hooks.size)) return;
       victims.forEach((title) => tests.set(title, [...hooks.values()][0]));
-      for (const [title, result] of [...tests, ...(victims.length ? [] : hooks)]) {
-        cases.push(testCase(path, [title], result));
-      }
+      tests.forEach((result, title) => cases.push(testCase(path, [title], result)));
+      hooks.forEach((result, title) => cases.push(brokenHook(path, [`${EITHER_HOOK}:`, title], result)));
     }
     report(cases);
   });
@@ -183,6 +176,11 @@ function testCase(file, titles, result) {
   const group = escaped([file ?? "", ...titles.slice(0, -1)].join("::"));
   const place = file ? `file="${escaped(file)}"` : "";
   return `<testcase ${place} classname="${group}" name="${escaped(titles[titles.length - 1])}">${result}</testcase>`;
+}
+
+// With its groups in its name, it is not taken for another group's hook that has moved.
+function brokenHook(file, titles, result) {
+  return testCase(file, [titles.join(" ")], result);
 }
 
 function failure(error) {

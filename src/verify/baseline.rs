@@ -4,6 +4,7 @@ mod matching;
 
 use std::collections::HashSet;
 
+use super::readers::text::pattern;
 use super::readers::{Counts, Outcome, Reading, TestResult};
 use crate::text;
 use matching::Renames;
@@ -257,7 +258,10 @@ impl Judge<'_> {
     }
 
     fn lose(&mut self, old: &TestResult, how: Loss) {
-        if matches!(old.outcome, Outcome::Passed | Outcome::Failed) {
+        // A hook is listed among the tests only while it is broken.
+        let hook = pattern!(r#""(before|after)( all| each)?" hook"#);
+        let was_hook = old.outcome == Outcome::Failed && hook.is_match(&old.name);
+        if matches!(old.outcome, Outcome::Passed | Outcome::Failed) && !was_hook {
             self.result.lost.push(LostTest {
                 id: old.id.clone(),
                 file: old.file.clone(),

@@ -252,7 +252,7 @@ fn mocha_is_read_past_a_broken_hook_and_a_configured_stop() {
         ],
     );
     let base = project.run("mocha");
-    base.assert_reads("1 passed, 2 failed");
+    base.assert_reads("1 passed, 3 failed");
     let failure = base
         .reading
         .tests
@@ -264,12 +264,41 @@ fn mocha_is_read_past_a_broken_hook_and_a_configured_stop() {
     project.run("mocha --bail").assert_never_lands("");
     project
         .run("mocha test/b.js && mocha test/a.js")
-        .assert_reads("1 passed, 2 failed");
+        .assert_reads("1 passed, 3 failed");
     project
         .run("mocha test/a.js && mocha test/b.js")
         .assert_never_lands("did not run");
     project.write("test/a.js", &broken.replace("throw", "void"));
     project.run("mocha").assert_lands_on(&base);
+}
+
+/// In `source`, `HOOK` is the body of an after-hook, and `TEST` that of the only test.
+fn repair_an_after_hook(command: &str, source: &str) {
+    let project = Project::new(true, &[]);
+    let run = |hook, test| {
+        let source = source.replace("HOOK", hook).replace("TEST", test);
+        project.write("test/a.js", &source);
+        project.run(command)
+    };
+    let fail = JEST.fail;
+    let (both, hook, green) = (run(fail, fail), run(fail, ""), run("", ""));
+    hook.assert_reads("1 passed, 1 failed");
+    hook.assert_lands_on(&both);
+    green.assert_lands_on(&hook);
+    hook.assert_blocked_on(&green, "hook");
+    both.assert_blocked_on(&run("", fail), "hook");
+}
+
+#[test]
+fn a_repaired_hook_is_no_lost_test() {
+    let suite = "describe('db', () => { after(() => { HOOK }); it('reads', () => { TEST }) });";
+    repair_an_after_hook("mocha", suite);
+    repair_an_after_hook("mocha --reporter tap", suite);
+    repair_an_after_hook("mocha", &suite.replace("after", "afterEach"));
+    repair_an_after_hook("jasmine test/a.js", &suite.replace("after", "afterAll"));
+    let file = "const test = require('ava'); test.after.always('tidy', () => { HOOK }); \
+                test('reads', (t) => { TEST; t.pass() });";
+    repair_an_after_hook("ava", file);
 }
 
 #[test]
@@ -338,7 +367,7 @@ fn jasmine_is_read_past_broken_hooks_but_not_past_a_stop() {
     let helper = "jasmine.getEnv().clearReporters();";
     let project = Project::new(true, &[("a.js", specs), ("helper.js", helper)]);
     let base = project.run("jasmine --helper=helper.js a.js");
-    base.assert_reads("1 passed, 2 failed");
+    base.assert_reads("1 passed, 3 failed");
     project
         .run("jasmine --fail-fast --random=false a.js")
         .assert_never_lands("");
@@ -368,7 +397,7 @@ fn ava_is_read_past_a_broken_hook_but_not_past_a_crash() {
     let other = source("test('adds', (t) => t.is(1, 2)); test.failing('later', (t) => t.fail());");
     let project = Project::new(true, &[("test/a.js", &hooked), ("test/b.js", &other)]);
     let base = project.run("ava");
-    base.assert_reads("2 failed, 1 expected to fail");
+    base.assert_reads("3 failed, 1 expected to fail");
     project.run("ava --fail-fast").assert_never_lands("");
     project.write("test/a.js", &hooked.replace("throw", "void"));
     project.run("ava").assert_lands_on(&base);
