@@ -122,6 +122,9 @@ fn what_cannot_be_run_or_ticked_is_refused() {
 #[test]
 fn limits_are_enforced() {
     assert_refused("p.json", &" ".repeat(16 * 1024 * 1024 + 1), &["16 MB"]);
+    for mark in ["[", "*a", "a\n"] {
+        assert_refused("p.md", &mark.repeat(4_000_001), &["4 million"]);
+    }
     assert_refused(
         "p.json",
         &format!("[{}]", "{},".repeat(50_001)),

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::ids::split_id;
@@ -17,6 +17,9 @@ use crate::text::mistyped;
 
 /// What joining files, or copying from a page, leaves at the start of a line.
 const UNSEEN: [char; 2] = ['\u{feff}', '\u{200b}'];
+
+/// Each can cost the parser about 100 bytes, and it reads the whole file before it reports any.
+const MAX_MARKS: usize = 4_000_000;
 
 pub struct Outline<'a> {
     pub source: &'a Source<'a>,
@@ -107,6 +110,7 @@ type Region = (Range<usize>, Option<Kind>);
 
 impl<'a> Outline<'a> {
     pub fn new(source: &'a Source) -> Result<Outline<'a>> {
+        check_marks(source)?;
         let (regions, fences) = regions(source)?;
         let mut regions = regions.iter().peekable();
         let mut lines = Vec::new();
@@ -219,6 +223,18 @@ impl<'a> Outline<'a> {
         let message = "this code fence is never closed, so the boxes below it are not tasks";
         hides_tasks.then(|| self.source.warning(fence.whole.start, message))
     }
+}
+
+fn check_marks(source: &Source) -> Result<()> {
+    let is_mark = |byte: &u8| byte.is_ascii_punctuation() || b"\r\n".contains(byte);
+    let marks = source.text.bytes().filter(is_mark).count();
+    ensure!(
+        marks <= MAX_MARKS,
+        "{} has more than 4 million punctuation marks and line breaks, the limit for a Markdown task file\n\
+         help: split it, or move pasted data to a file of its own",
+        source.path.display()
+    );
+    Ok(())
 }
 
 /// The parser wants plain line feeds and spaces. The copy keeps every offset.
