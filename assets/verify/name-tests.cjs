@@ -79,6 +79,7 @@ function followMocha(mocha) {
 
 // Helpers may clear the reporters, so this one is added when the first spec is defined.
 function findJasmine() {
+  if (args.some((arg) => arg.startsWith("--parallel="))) findParallelJasmine();
   let isFound = false;
   for (const name of ["describe", "it"]) {
     let define;
@@ -97,53 +98,89 @@ function findJasmine() {
   }
 }
 
-function followJasmine(jasmine) {
+// The workers define the specs, and send their results to this process.
+function findParallelJasmine() {
+  const jasmines = require("module").createRequire(require("fs").realpathSync(args[1]));
+  const { prototype } = jasmines("jasmine/parallel");
+  const { configureEnv, execute } = prototype;
+  let failsFast = false;
+  prototype.configureEnv = function (settings) {
+    failsFast = settings.stopOnSpecFailure;
+    return configureEnv.call(this, settings);
+  };
+  prototype.execute = function (...options) {
+    followJasmine(this, failsFast);
+    return execute.apply(this, options);
+  };
+}
+
+function followJasmine(jasmine, failsFast) {
   const report = startReport("jasmine");
-  const [cases, groups] = [[], []];
-  let left = 0;
+  const [cases, workers] = [[], {}];
+  // In a parallel run, an id starts with its worker's number, and nobody knows the total.
+  const groupsOf = (id) => (workers[parseInt(id)] = workers[parseInt(id)] ?? []);
+  let total;
+  let done = 0;
   jasmine.addReporter({
-    jasmineStarted: (run) => void (left = run.totalSpecsDefined),
-    suiteStarted: (suite) => void groups.push(suite.description),
-    specDone({ filename, description, status, failedExpectations: [error] }) {
-      left--;
+    reporterCapabilities: { parallel: true },
+    jasmineStarted: (run) => void (total = run.totalSpecsDefined),
+    suiteStarted: ({ id, description }) => void groupsOf(id).push(description),
+    specDone({ id, filename, description, status, failedExpectations: [error] }) {
+      done++;
       const otherwise = { passed: "", failed: failure("it has no expectations") }[status] ?? SKIPPED;
-      cases.push(testCase(filename, [...groups, description], error ? failure(error) : otherwise));
+      cases.push(testCase(filename, [...groupsOf(id), description], error ? failure(error) : otherwise));
     },
-    suiteDone({ filename, failedExpectations: [error] = [] }) {
-      if (error) cases.push(brokenHook(filename, [...groups, EITHER_HOOK], failure(error)));
-      groups.pop();
+    suiteDone({ id, filename, failedExpectations: [error] = [] }) {
+      if (error) cases.push(brokenHook(filename, [...groupsOf(id), EITHER_HOOK], failure(error)));
+      groupsOf(id).pop();
     },
     jasmineDone(run) {
-      if (left === 0 && !run.failedExpectations?.length) report(cases);
+      const hasStopped = done < total || (failsFast && run.overallStatus === "failed");
+      if (!hasStopped && !run.failedExpectations?.length) report(cases);
     },
   });
 }
 
-// Each test file has a worker thread, which tells AVA what happens.
+// Each test file has a thread or a process, which tells AVA what happens.
 function followAva() {
   const report = startReport("ava");
   const threads = require("worker_threads");
+  const processes = require("child_process");
   const files = [];
+  const follow = (worker, options) => {
+    const file = { options, tests: new Map(), hooks: new Map() };
+    files.push(file);
+    worker.on("message", (message) => hearFromAva(file, message?.ava ?? {}));
+    worker.on("exit", (code) => (file.isBroken = file.isBroken || (code !== 0 && !file.isFinished)));
+    return file;
+  };
   threads.Worker = class extends threads.Worker {
     constructor(script, settings) {
       super(script, settings);
-      const { file: path, failFast } = settings?.workerData?.options ?? {};
-      if (!path) return;
-      const file = { path, failFast, tests: new Map(), hooks: new Map() };
-      files.push(file);
-      this.on("message", (message) => hearFromAva(file, message?.ava ?? {}));
-      this.on("exit", (code) => (file.isBroken = file.isBroken || (code !== 0 && !file.isFinished)));
+      if (settings?.workerData?.options?.file) follow(this, settings.workerData.options);
     }
+  };
+  const { fork } = processes;
+  processes.fork = (script, ...settings) => {
+    const child = fork(script, ...settings);
+    if (!String(script).endsWith("/worker/base.js")) return child;
+    // A process is told its file once it has started.
+    const [file, send] = [follow(child), child.send];
+    child.send = (message, ...rest) => {
+      file.options = file.options ?? message.ava?.options;
+      return send.call(child, message, ...rest);
+    };
+    return child;
   };
   require("module").syncBuiltinESMExports();
   process.on("exit", () => {
     const cases = [];
-    for (const { path, tests, hooks, isBroken } of files) {
+    for (const { options, tests, hooks, isBroken } of files) {
       const victims = [...tests.keys()].filter((title) => tests.get(title) === undefined);
       if (isBroken || !tests.size || (victims.length && !hooks.size)) return;
       victims.forEach((title) => tests.set(title, [...hooks.values()][0]));
-      tests.forEach((result, title) => cases.push(testCase(path, [title], result)));
-      hooks.forEach((result, title) => cases.push(brokenHook(path, [`${EITHER_HOOK}:`, title], result)));
+      tests.forEach((result, title) => cases.push(testCase(options.file, [title], result)));
+      hooks.forEach((result, title) => cases.push(brokenHook(options.file, [`${EITHER_HOOK}:`, title], result)));
     }
     report(cases);
   });
@@ -156,7 +193,7 @@ function hearFromAva(file, { type, title, skip, todo, knownFailing, err }) {
   else if (type === "test-failed" || type === "hook-failed") {
     const details = (err?.formattedDetails ?? err?.values ?? []).map((it) => `${it.label} ${it.formatted}`);
     (type === "test-failed" ? file.tests : file.hooks).set(title, failure([err?.message, ...details].join(" ")));
-    if (file.failFast) file.isBroken = true;
+    if (file.options.failFast) file.isBroken = true;
   } else if (/^(uncaught-exception|unhandled-rejection|internal-error|process-exit)$/.test(type)) {
     file.isBroken = true;
   }

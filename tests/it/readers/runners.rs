@@ -1,6 +1,7 @@
 //! One story, told with every test runner.
 
 use ralph::verify::baseline::{Loss, compare};
+use ralph::verify::readers::Outcome;
 
 use super::{GO_MOD, Project};
 
@@ -348,15 +349,47 @@ fn a_report_from_before_the_check_is_stale_however_late_it_is_dated() {
         .assert_reads("1 failed");
 }
 
+const JASMINE: Runner = Runner {
+    command: "jasmine '*.test.js'",
+    test: "describe('shop', () => { it('NAME', () => { BODY }) });",
+    skipped: "describe('shop', () => { xit('NAME', () => {}) });",
+    ..JEST
+};
+
 #[test]
 fn jasmine() {
+    JASMINE.tell_the_story();
+}
+
+#[test]
+fn jasmine_in_parallel() {
     Runner {
-        command: "jasmine '*.test.js'",
-        test: "describe('shop', () => { it('NAME', () => { BODY }) });",
-        skipped: "describe('shop', () => { xit('NAME', () => {}) });",
-        ..JEST
+        command: "jasmine --parallel=2 '*.test.js'",
+        ..JASMINE
     }
     .tell_the_story();
+}
+
+#[test]
+fn jasmines_workers_keep_their_groups_apart() {
+    // Each spec waits until the other has started, so both groups are open at once.
+    let spec = |own: &str, other: &str| {
+        format!(
+            "const fs = require('fs'); describe('{own}', () => {{ it('fails', async () => {{ \
+             fs.writeFileSync('{own}', ''); \
+             while (!fs.existsSync('{other}')) await new Promise(setImmediate); \
+             throw new Error() }}, 600000) }});"
+        )
+    };
+    let files = [("a.js", &*spec("a", "b")), ("b.js", &*spec("b", "a"))];
+    let project = Project::new(true, &files);
+    let parallel = project.run("jasmine --parallel=2 a.js b.js");
+    parallel.assert_reads("2 failed");
+    let serial = project.run("jasmine a.js b.js");
+    assert_eq!(parallel.ids(Outcome::Failed), serial.ids(Outcome::Failed));
+    project
+        .run("jasmine --parallel=2 --fail-fast a.js b.js")
+        .assert_never_lands("");
 }
 
 #[test]
@@ -377,14 +410,24 @@ fn jasmine_is_read_past_broken_hooks_but_not_past_a_stop() {
     project.run("jasmine a.js").assert_never_lands("");
 }
 
+const AVA: Runner = Runner {
+    command: "ava",
+    header: "const test = require('ava');",
+    test: "test('NAME', (t) => { BODY; t.pass() });",
+    skipped: "test.skip('NAME', (t) => {});",
+    ..JEST
+};
+
 #[test]
 fn ava() {
+    AVA.tell_the_story();
+}
+
+#[test]
+fn ava_without_threads() {
     Runner {
-        command: "ava",
-        header: "const test = require('ava');",
-        test: "test('NAME', (t) => { BODY; t.pass() });",
-        skipped: "test.skip('NAME', (t) => {});",
-        ..JEST
+        command: "ava --no-worker-threads",
+        ..AVA
     }
     .tell_the_story();
 }
@@ -399,6 +442,12 @@ fn ava_is_read_past_a_broken_hook_but_not_past_a_crash() {
     let base = project.run("ava");
     base.assert_reads("3 failed, 1 expected to fail");
     project.run("ava --fail-fast").assert_never_lands("");
+    project
+        .run("ava --no-worker-threads")
+        .assert_lands_on(&base);
+    project
+        .run("ava --no-worker-threads --fail-fast")
+        .assert_never_lands("");
     project.write("test/a.js", &hooked.replace("throw", "void"));
     project.run("ava").assert_lands_on(&base);
     let stray = "test('reads', (t) => { Promise.reject(new Error('stray')); t.pass() });";
