@@ -115,6 +115,20 @@ fn an_old_failure_does_not_excuse_the_rest_of_a_makefile() {
 }
 
 #[test]
+fn an_old_failure_does_not_excuse_the_modules_that_maven_skips() {
+    let report = "<testsuite><testcase name='old'><failure/></testcase></testsuite>";
+    let project = Project::new(true, &[("r", report)]);
+    // The lines are those of Maven 3.8's reactor summary.
+    let run = |fate: &str| {
+        let summary = format!("[INFO] a ...... FAILURE [  0.013 s]\n[INFO] b ...... {fate}\n");
+        project.write("summary", &summary);
+        project.run("cp r junit.xml; cat summary; exit 1")
+    };
+    run("SUCCESS [  0.010 s]").assert_reads("1 failed");
+    run("SKIPPED").assert_never_lands("Maven stopped at a failure");
+}
+
+#[test]
 fn a_crash_after_the_old_failures_is_new() {
     let project = python();
     let base = project.run("pytest");
