@@ -1,4 +1,4 @@
-//! Syntax trees of source files, for integrity, the security scan and the code index.
+//! Syntax trees for integrity, the security scan, the code index and the command policy.
 
 use tree_sitter::{Node, Parser, Tree};
 
@@ -45,8 +45,12 @@ pub fn parse(path: &str, source: &str) -> Option<Tree> {
         Language::Go => tree_sitter_go::LANGUAGE,
         Language::SlashComments | Language::HashComments => return None,
     };
+    parse_with(grammar.into(), source)
+}
+
+pub fn parse_with(grammar: tree_sitter::Language, source: &str) -> Option<Tree> {
     let mut parser = Parser::new();
-    parser.set_language(&grammar.into()).ok()?;
+    parser.set_language(&grammar).ok()?;
     parser.parse(source, None)
 }
 

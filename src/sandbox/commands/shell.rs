@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::wrappers::{self, Inner};
 use crate::path::file_name;
+use crate::syntax::parse_with;
 
 /// How many shells and wrappers may stand around a command.
 const DEEPEST: usize = 12;
@@ -80,9 +81,8 @@ struct Reader {
 
 impl Reader {
     fn script(&mut self, source: &str, depth: usize) -> Vec<Command> {
-        let mut parser = Parser::new();
-        let is_ready = (parser.set_language(&tree_sitter_bash::LANGUAGE.into())).is_ok();
-        let tree = (is_ready && depth <= DEEPEST).then(|| parser.parse(source, None));
+        let tree =
+            (depth <= DEEPEST).then(|| parse_with(tree_sitter_bash::LANGUAGE.into(), source));
         let Some(tree) = tree.flatten() else {
             self.script.is_too_deep = true;
             return Vec::new();
