@@ -40,7 +40,7 @@ static STARTED_AS: OnceLock<PathBuf> = OnceLock::new();
 pub(super) enum Order {
     /// Comes with the program's standard input.
     Start { program: Program, is_wrapper: bool },
-    /// Comes with a file to keep open until the tree is dead.
+    /// Comes with a file to keep open until the tree is dead, or until the next such order.
     Hold,
     /// Ends the tree gently.
     Stop,
@@ -118,7 +118,7 @@ struct Guard<'a> {
     stop_signals: UnixStream,
     demand: Demand,
     start: Option<(Program, bool, Option<File>)>,
-    held: Vec<File>,
+    held: Option<File>,
 }
 
 impl<'a> Guard<'a> {
@@ -136,7 +136,7 @@ impl<'a> Guard<'a> {
             stop_signals: signal_socket(&[SIGTERM, SIGINT, SIGHUP])?,
             demand: Demand::Nothing,
             start: None,
-            held: Vec::new(),
+            held: None,
         })
     }
 
@@ -162,7 +162,7 @@ impl<'a> Guard<'a> {
                     self.tell(News::Ended(Ending::Exited(code.into())));
                 }
             }
-            self.held.clear();
+            self.held = None;
             self.tell(News::Idle);
         }
         Ok(())
@@ -234,7 +234,7 @@ impl<'a> Guard<'a> {
                 self.demand = Demand::Nothing;
                 self.start = Some((program, is_wrapper, stdin));
             }
-            Ok((Order::Hold, file)) => self.held.extend(file),
+            Ok((Order::Hold, file)) => self.held = file,
             Ok((Order::Stop, _)) => self.demand = self.demand.max(Demand::Stop),
             Err(_) => self.demand = Demand::Kill,
         }

@@ -18,6 +18,7 @@ mod tree;
 use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,12 +87,16 @@ pub trait Confinement: fmt::Debug + Send + Sync {
     fn prepare(&self, job: &Job, merges_streams: bool) -> Result<(Guarded, Box<dyn Prepared>)>;
 }
 
-/// A sandbox that waits for its job. It is kept until the job's tree is dead.
+/// A sandbox that waits for its job. It is kept until the job's processes are dead.
 pub trait Prepared {
     fn start(&self, stdin: Option<BorrowedFd>);
 
-    /// Takes back the guard once the tree is dead.
-    fn take_back(&mut self, guard: Guarded);
+    /// The job's [`Ending`] comes here if the sandbox outlives every process of the job.
+    fn warden(&self) -> &UnixStream;
+
+    /// Takes back the guard once the job's processes are dead. If the sandbox `is_standing`, the
+    /// guard still watches over it.
+    fn take_back(&mut self, guard: Guarded, is_standing: bool);
 }
 
 impl Job {

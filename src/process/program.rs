@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{OFlags, fcntl_setfl};
 use serde::{Deserialize, Serialize};
 
 use super::{Env, GIT_LOCATION_VARIABLES};
@@ -94,6 +95,9 @@ impl Program {
             .env_clear()
             .envs(self.variables.iter().map(|(name, value)| (name, value)))
             .stdin(stdin.map_or_else(Stdio::null, Into::into));
+        // The last job had the same pipes, and may have left them non-blocking.
+        fcntl_setfl(io::stdout(), OFlags::empty())?;
+        fcntl_setfl(io::stderr(), OFlags::empty())?;
         if self.merges_streams {
             command.stderr(io::stdout());
         }

@@ -2,7 +2,9 @@
 
 use std::fs::{File, TryLockError};
 use std::io::Read;
+use std::net::Shutdown;
 use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -71,15 +73,25 @@ pub fn run(job: &Job, cancel: &Cancel, watcher: Option<Watcher>) -> Result<Endin
         output: Output::new(log, watcher),
         buffer: vec![0; READ_SIZE],
         printed: 0,
+        warden: sandbox.as_ref().map(|sandbox| sandbox.warden()),
         is_guard_idle: false,
+        is_sandbox_standing: false,
         started,
         last_output: Duration::ZERO,
         finished: None,
         ended: None,
     };
     let ending = supervisor.run(cancel).with_context(failure)?;
-    if let Some(sandbox) = sandbox.as_mut().filter(|_| supervisor.is_guard_idle) {
-        sandbox.take_back(supervisor.guard);
+    let Supervisor {
+        guard,
+        is_guard_idle,
+        is_sandbox_standing,
+        ..
+    } = supervisor;
+    if let Some(sandbox) = sandbox.as_mut().filter(|_| is_guard_idle) {
+        // The guard of a standing sandbox still has the file open.
+        hold.iter().try_for_each(File::unlock)?;
+        sandbox.take_back(guard, is_sandbox_standing);
     }
     Ok(ending)
 }
@@ -103,8 +115,11 @@ struct Supervisor<'a, 'w> {
     output: Output<'w, Log>,
     buffer: Vec<u8>,
     printed: usize,
+    /// Until it has spoken or hung up.
+    warden: Option<&'a UnixStream>,
     /// It is fit for another job, and nothing of this one is left in its pipes.
     is_guard_idle: bool,
+    is_sandbox_standing: bool,
     started: Instant,
     /// On the job's own clock.
     last_output: Duration,
@@ -122,9 +137,11 @@ impl Supervisor<'_, '_> {
         }
         loop {
             let mut files = vec![self.guard.lifeline.as_fd(), alarm.socket.as_fd()];
+            files.extend(self.warden.map(AsFd::as_fd));
+            let first_pipe = files.len();
             files.extend(self.guard.pipes.iter().map(|(_, pipe)| pipe.as_fd()));
             let ready = lifeline::readable(&files, self.next_limit().0)?;
-            self.read_pipes(&ready[2..])?;
+            self.read_pipes(&ready[first_pipe..])?;
             if ready[1] && lifeline::acknowledge(&alarm.socket) && cancel.is_cancelled() {
                 self.end(Ending::Cancelled);
             }
@@ -143,6 +160,15 @@ impl Supervisor<'_, '_> {
                         return self.conclude(signal, cancel);
                     }
                 }
+            } else if let Some(warden) = self.warden.take_if(|_| ready[2]) {
+                if let (Ok((ending, _)), None) = (lifeline::receive(warden), self.ended) {
+                    self.ended = Some((ending, Instant::now()));
+                    self.is_sandbox_standing = true;
+                    self.is_guard_idle = self.drain()?;
+                    return self.conclude(None, cancel);
+                }
+                // The guard may have been told to end it, so it must wait for no other job.
+                let _ = warden.shutdown(Shutdown::Both);
             } else if let (Duration::ZERO, ending) = self.next_limit() {
                 match self.ended {
                     None => self.end(ending),

@@ -15,7 +15,7 @@ use super::login_folder::LoginFolder;
 use super::paths::resolved;
 use super::policy::Policy;
 use super::proxy::Proxy;
-use super::room::{Folder, Layout};
+use super::room::{Folder, Layout, Room};
 use super::warden::Orders;
 use super::{Access, Backend, Kind, OnDenial, Shared};
 use crate::process::{self, Confinement, Guarded, Job, Prepared, Program, lifeline};
@@ -110,6 +110,8 @@ impl Confinement for Cell {
             Kind::Server { port } if has_mounts => Some(port),
             _ => None,
         };
+        // The warden cannot take back what it does for ports, nor Ralph an engine's files.
+        let is_plain = published.is_none() && network.host_ports.is_empty() && stand_in.is_none();
         let orders = Orders {
             backend: shared.backend,
             program: Program::new(&job.argv, &dir, &env, merges_streams)?,
@@ -118,16 +120,18 @@ impl Confinement for Cell {
             keychain: policy.engine().is_some_and(|engine| engine.keychain),
             proxy: folder.proxy(),
             published,
+            reusable: (has_mounts && is_plain).then(|| folder.writable()),
         };
         let stay = Stay {
             _proxy: Proxy::start(self, &orders.proxy, network, published)?,
             _stand_in: stand_in,
             orders,
-            warden: room.warden,
+            warden: room.warden.try_clone()?,
             tenancy: Tenancy {
                 shared: self.shared.clone(),
                 guard: None,
-                room: Some((layout, room.folder)),
+                is_standing: false,
+                room: Some((layout, room.warden, room.folder)),
             },
         };
         Ok((room.guard, Box::new(stay)))
@@ -149,21 +153,38 @@ impl Prepared for Stay {
         let _ = lifeline::send(&self.warden, &self.orders, stdin);
     }
 
-    fn take_back(&mut self, guard: Guarded) {
+    fn warden(&self) -> &UnixStream {
+        &self.warden
+    }
+
+    fn take_back(&mut self, guard: Guarded, is_standing: bool) {
         self.tenancy.guard = Some(guard);
+        self.tenancy.is_standing = is_standing;
     }
 }
 
 struct Tenancy {
     shared: Arc<Shared>,
-    room: Option<(Layout, Folder)>,
+    room: Option<(Layout, UnixStream, Folder)>,
     guard: Option<Guarded>,
+    is_standing: bool,
 }
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
-        if let Some((layout, folder)) = self.room.take() {
-            self.shared.rooms.release(layout, folder, self.guard.take());
+        let Some((layout, warden, folder)) = self.room.take() else {
+            return;
+        };
+        match self.guard.take() {
+            Some(guard) if self.is_standing => {
+                let room = Room {
+                    guard,
+                    warden,
+                    folder,
+                };
+                self.shared.rooms.keep(layout, room);
+            }
+            guard => self.shared.rooms.release(layout, folder, guard),
         }
     }
 }

@@ -28,6 +28,7 @@ mod room;
 mod run_folder;
 mod seatbelt;
 mod secrets;
+mod traces;
 mod trust;
 mod upstream;
 mod warden;

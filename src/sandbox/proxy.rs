@@ -96,6 +96,7 @@ impl Drop for Proxy {
     fn drop(&mut self) {
         self.state.is_over.store(true, Ordering::SeqCst);
         let _ = UnixStream::connect(&self.socket);
+        let _ = std::fs::remove_file(&self.socket);
         if let Some(listener) = &self.state.published {
             let _ = shutdown(listener, Shutdown::Both);
         }

@@ -1,7 +1,7 @@
-//! An empty sandbox whose warden waits for one job.
+//! An empty sandbox whose warden waits for a job.
 //!
-//! Building one takes longer than all else that Ralph does for a job. So once two jobs have needed
-//! the same, the next is built ahead of its job. None is ever used twice.
+//! Building one takes longer than all else that Ralph does for a job. So one in which a job has
+//! left no trace is kept, and otherwise, once two jobs have needed the same, the next is built ahead.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -99,7 +99,19 @@ impl Room {
     }
 }
 
-type Ahead = JoinHandle<Option<Room>>;
+enum Ahead {
+    Kept(Room),
+    Building(JoinHandle<Option<Room>>),
+}
+
+impl Ahead {
+    fn finished(self) -> Option<Room> {
+        match self {
+            Ahead::Kept(room) => Some(room),
+            Ahead::Building(builder) => builder.join().ok().flatten(),
+        }
+    }
+}
 
 /// The layouts of recent jobs, oldest first, and the rooms built ahead.
 #[derive(Default)]
@@ -110,30 +122,42 @@ impl Rooms {
         let ahead = (self.recent().iter_mut())
             .find(|(known, _)| known == layout)
             .and_then(|(_, ahead)| ahead.take());
-        let room = ahead.and_then(finished).take_if(Room::is_standing);
+        let room = ahead.and_then(Ahead::finished).take_if(Room::is_standing);
         room.map_or_else(|| Room::build(layout, None), Ok)
+    }
+
+    /// Takes back a room that is as good as new.
+    pub fn keep(&self, layout: Layout, room: Room) {
+        self.provide(layout, |_, _| Some(Ahead::Kept(room)));
     }
 
     /// Removes the folder of a job that has ended, and provides for the next one like it.
     pub fn release(&self, layout: Layout, used: Folder, guard: Option<Guarded>) {
+        self.provide(layout, |layout, is_known| {
+            let layout = is_known.then(|| layout.clone())?;
+            let builder = thread::Builder::new().spawn(move || {
+                let room = Room::build(&layout, guard).ok();
+                drop(used);
+                room
+            });
+            builder.ok().map(Ahead::Building)
+        });
+    }
+
+    /// Calls `make` unless `layout` has a room, and tells it whether an earlier job had that layout.
+    fn provide(&self, layout: Layout, make: impl FnOnce(&Layout, bool) -> Option<Ahead>) {
         let mut recent = self.recent();
         let place = recent.iter().position(|(known, _)| *known == layout);
         let ahead = match place.and_then(|place| recent.remove(place)) {
-            Some((layout, None)) => (thread::Builder::new())
-                .spawn(move || {
-                    let room = Room::build(&layout, guard).ok();
-                    drop(used);
-                    room
-                })
-                .ok(),
-            known => known.and_then(|(_, ahead)| ahead),
+            Some((_, Some(ahead))) => Some(ahead),
+            known => make(&layout, known.is_some()),
         };
         recent.push_back((layout, ahead));
         if recent.len() > MOST_LAYOUTS {
             let oldest = recent.pop_front();
             // Other jobs do not wait for its room to end.
             drop(recent);
-            drop(oldest.and_then(|(_, ahead)| finished(ahead?)));
+            drop(oldest.and_then(|(_, ahead)| ahead?.finished()));
         }
     }
 
@@ -142,15 +166,11 @@ impl Rooms {
     }
 }
 
-fn finished(ahead: Ahead) -> Option<Room> {
-    ahead.join().ok().flatten()
-}
-
 impl Drop for Rooms {
     /// The rooms end side by side.
     fn drop(&mut self) {
         let recent = std::mem::take(&mut *self.recent()).into_iter();
-        let rooms: Vec<_> = recent.filter_map(|(_, ahead)| finished(ahead?)).collect();
+        let rooms: Vec<_> = recent.filter_map(|(_, ahead)| ahead?.finished()).collect();
         rooms.iter().for_each(|room| room.guard.hang_up());
     }
 }

@@ -1,5 +1,8 @@
 //! The parent of a confined job. It offers the proxy on a loopback port, carries the ports that
 //! cross a network namespace, and on Linux decides the system calls that are passed to it.
+//!
+//! It exits as its job did. Only if it may serve another, and the job has left no trace, does it
+//! send Ralph the job's [`Ending`] and wait for new orders.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -10,6 +13,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
@@ -19,8 +23,9 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::policy::Files;
+use super::traces::Traces;
 use super::{Backend, proxy, relay, seatbelt};
-use crate::process::{Program, lifeline};
+use crate::process::{Ending, Program, lifeline};
 
 pub const FLAG: &str = "--confine-a-job";
 
@@ -46,6 +51,8 @@ pub struct Orders {
     pub proxy: PathBuf,
     /// A port of the job that Ralph offers outside the namespace.
     pub published: Option<u16>,
+    /// The job's private folders, if the sandbox may serve another job after it.
+    pub reusable: Option<[PathBuf; 2]>,
 }
 
 impl Orders {
@@ -72,30 +79,71 @@ pub fn warden_main() -> Option<ExitCode> {
 }
 
 fn run() -> Result<u8> {
-    let (mut orders, stdin): (Orders, _) = lifeline::receive(&lifeline::inherited()?)?;
+    let ralph = lifeline::inherited()?;
+    let (mut orders, mut stdin): (Orders, _) = lifeline::receive(&ralph)?;
+    // The job gets these signals too, and may need the network while it winds up.
+    let is_signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, is_signalled.clone())?;
+    }
+    let mut entrance = None;
+    loop {
+        let carried = carried_ports(&orders);
+        let proxy_port = match entrance {
+            Some(port) => port,
+            None => *entrance.insert(open_entrance(orders.proxy.clone())?),
+        };
+        let own = orders.reusable.clone();
+        let traces = || Traces::now(own.as_ref()?).ok();
+        let before = traces();
+        let code = run_job(orders, stdin, carried, proxy_port)?;
+        let is_as_new = before.is_some()
+            && !is_signalled.load(Ordering::SeqCst)
+            && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD))
+            && traces() == before;
+        let next = is_as_new.then(|| {
+            lifeline::send(&ralph, &Ending::Exited(code.into()), None)?;
+            lifeline::receive(&ralph)
+        });
+        (orders, stdin) = match next {
+            Some(Ok(next)) => next,
+            _ => return Ok(code),
+        };
+    }
+}
+
+/// A listener in the network namespace for each port that the job may reach outside it.
+fn carried_ports(orders: &Orders) -> Vec<(TcpListener, u16)> {
+    let is_carried =
+        |port: &&u16| orders.backend == Backend::Bubblewrap && Some(**port) != orders.published;
+    // An ordinary user cannot listen below 1024; such a port is left to the proxy.
+    let listen = |&port| {
+        let listeners = relay::listen_loopback(port).into_iter().flatten();
+        listeners.map(move |listener| (listener, port))
+    };
+    let ports = orders.host_ports.iter().filter(is_carried);
+    ports.flat_map(listen).collect()
+}
+
+/// Offers the proxy at `socket` on a loopback port, and returns that.
+fn open_entrance(socket: PathBuf) -> Result<u16> {
+    let entrance = TcpListener::bind("127.0.0.1:0").context("cannot listen on loopback")?;
+    let port = entrance.local_addr()?.port();
+    serve(entrance, move || UnixStream::connect(&socket));
+    Ok(port)
+}
+
+fn run_job(
+    mut orders: Orders,
+    stdin: Option<File>,
+    carried: Vec<(TcpListener, u16)>,
+    proxy_port: u16,
+) -> Result<u8> {
     if let Some(file) = stdin.as_ref().filter(|_| cfg!(target_os = "linux")) {
         // A job may open it again, as /dev/stdin.
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
         orders.files.readable.push(path.into());
     }
-    // The job gets these signals too, and may need the network while it winds up.
-    for signal in [SIGTERM, SIGINT, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::default())?;
-    }
-    let mut carried = Vec::new();
-    if orders.backend == Backend::Bubblewrap {
-        // An ordinary user cannot listen below 1024; such a port is left to the proxy.
-        for &port in orders
-            .host_ports
-            .iter()
-            .filter(|it| Some(**it) != orders.published)
-        {
-            let listeners = relay::listen_loopback(port).into_iter().flatten();
-            carried.extend(listeners.map(|listener| (listener, port)));
-        }
-    }
-    let entrance = TcpListener::bind("127.0.0.1:0").context("cannot listen on loopback")?;
-    let proxy_port = entrance.local_addr()?.port();
     orders.host_ports.insert(proxy_port);
     let orders = Arc::new(orders);
     for (listener, port) in carried {
@@ -104,18 +152,14 @@ fn run() -> Result<u8> {
             orders.ask("CONNECT", &format!("localhost:{port}"))
         });
     }
-    let socket = orders.proxy.clone();
-    serve(entrance, move || UnixStream::connect(&socket));
     if let Some(port) = orders.published {
         let orders = orders.clone();
         thread::spawn(move || publish(&orders, port));
     }
-
-    let child = match start(&orders, job_command(&orders, stdin, proxy_port)?)? {
-        Ok(child) => child,
-        Err(error) => return Ok(orders.program.report_failure(&error)),
-    };
-    wait_for(Pid::from_child(&child), orders.backend)
+    match start(&orders, job_command(&orders, stdin, proxy_port)?)? {
+        Ok(child) => wait_for(Pid::from_child(&child), orders.backend),
+        Err(error) => Ok(orders.program.report_failure(&error)),
+    }
 }
 
 #[cfg(target_os = "linux")]

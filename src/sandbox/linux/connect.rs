@@ -43,7 +43,7 @@ impl Judge {
         }
     }
 
-    fn has_namespaces(&self) -> bool {
+    pub fn has_namespaces(&self) -> bool {
         self.orders.backend == Backend::Bubblewrap
     }
 

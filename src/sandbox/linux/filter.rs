@@ -28,6 +28,20 @@ pub const CHMOD: c_long = libc::SYS_chmod;
 pub const CHMOD: c_long = -1;
 
 pub const CHMODS: [c_long; 4] = [CHMOD, libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2];
+/// What these do can outlast the job, in its namespaces or in the warden.
+pub const LASTING: [c_long; 11] = [
+    libc::SYS_shmget,
+    libc::SYS_msgget,
+    libc::SYS_semget,
+    libc::SYS_mq_open,
+    libc::SYS_prlimit64,
+    libc::SYS_setpriority,
+    libc::SYS_ioprio_set,
+    libc::SYS_sched_setaffinity,
+    libc::SYS_sched_setattr,
+    libc::SYS_sched_setparam,
+    libc::SYS_sched_setscheduler,
+];
 /// Each takes its target first.
 const SIGNALS: [c_long; 5] = [
     libc::SYS_kill,
@@ -179,12 +193,16 @@ pub fn program(has_namespaces: bool, signals_are_scoped: bool) -> Result<Vec<soc
         &[masked(1, listener, listener)],
         fail(EPERM),
     );
-    if !has_namespaces {
+    program.rule(libc::SYS_prlimit64, &[is(0, 0)], ALLOW);
+    if has_namespaces {
+        for call in LASTING {
+            program.rule(call, &[], ASK);
+        }
+    } else {
         for call in CHMODS {
             program.rule(call, &[], ASK);
         }
         // A low limit would kill another process.
-        program.rule(libc::SYS_prlimit64, &[is(0, 0)], ALLOW);
         program.rule(libc::SYS_prlimit64, &[], ASK);
     }
     if !signals_are_scoped {

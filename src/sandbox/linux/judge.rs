@@ -10,6 +10,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -17,10 +18,11 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
-use super::filter::{CHMOD, CHMODS, FCHMODAT2};
+use super::filter::{CHMOD, CHMODS, FCHMODAT2, LASTING};
 use super::notify::{Answer, Call, Listener};
 use crate::process::{descendants, is_descendant};
 use crate::sandbox::paths::is_within;
+use crate::sandbox::traces::LASTING_CALL;
 use crate::sandbox::warden::Orders;
 
 pub struct Judge {
@@ -63,16 +65,19 @@ impl Judge {
     }
 
     pub fn run(self: Arc<Self>) {
-        loop {
+        while self.listener.wait_for_a_call() {
             let call = match self.listener.receive() {
                 Ok(call) => call,
-                Err(Errno::INTR | Errno::NOENT) if !self.listener.is_deserted() => continue,
+                Err(Errno::INTR | Errno::NOENT) => continue,
                 Err(_) => return,
             };
             if call.number == libc::SYS_connect {
                 // It may block.
                 let judge = self.clone();
                 thread::spawn(move || judge.listener.answer(&call, judge.connect(&call)));
+            } else if self.has_namespaces() && LASTING.contains(&call.number) {
+                LASTING_CALL.store(true, Ordering::SeqCst);
+                self.listener.answer(&call, Ok(Answer::Proceed));
             } else if CHMODS.contains(&call.number) {
                 self.listener.answer(&call, self.chmod(&call));
             } else {

@@ -8,8 +8,8 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use libc::{seccomp_notif, sock_filter};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
 
 pub struct Listener(OwnedFd);
 
@@ -76,11 +76,10 @@ impl Listener {
         })
     }
 
-    /// Whether every process of the job has ended, after which no call waits.
-    pub fn is_deserted(&self) -> bool {
-        let mut own = [PollFd::new(&self.0, PollFlags::empty())];
-        poll(&mut own, Some(&Timespec::default())).is_ok()
-            && own[0].revents().contains(PollFlags::HUP)
+    /// Returns false once every process of the job has ended.
+    pub fn wait_for_a_call(&self) -> bool {
+        let mut own = [PollFd::new(&self.0, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut own, None)).is_ok() && !own[0].revents().contains(PollFlags::HUP)
     }
 
     /// Fails if the caller is gone, so that its id may now be another process's.

@@ -1,11 +1,11 @@
-//! Sandboxes that are built ahead of their job are as tight and as new as any other, and stay so.
+//! Sandboxes that are built ahead or used again are as tight and as new as any other, and stay so.
 
 use std::fs;
 
-use ralph::process::{Cancel, Flow, descendants, set_guard_program};
+use ralph::process::{Cancel, Ending, Flow, Job, descendants, set_guard_program, shell_argv};
 use ralph::sandbox::Kind;
 
-use super::rig::{Rig, succeed};
+use super::rig::{PYTHON, Rig, isolated, succeed};
 
 fn rig(backend: &str) -> Rig {
     set_guard_program(env!("CARGO_BIN_EXE_ralph"));
@@ -26,6 +26,87 @@ fn no_job_meets_what_an_earlier_one_left() {
         }
         drop(job);
         assert_eq!(descendants().count(), 0, "{backend}");
+    }
+}
+
+/// Runs `script`, and says whether its sandbox was new: there, the shell is the first process
+/// after the warden and its few threads.
+fn runs_in_a_new_sandbox(job: &Job, script: &str) -> bool {
+    let mut job = job.clone();
+    job.argv = shell_argv(&format!(
+        "echo $$; for i in 1 2 3 4 5 6 7 8 9; do /bin/true; done; {script}"
+    ));
+    let output = succeed(&job);
+    output.lines().next().unwrap().parse::<u32>().unwrap() < 10
+}
+
+fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on(rig: Rig) {
+    let job = rig.job(rig.access(Kind::Check), "");
+    let python = |code: &str| format!("{PYTHON} -ISc 'import ctypes, os, socket; {code}'");
+    let libc = |call: &str| python(&format!("assert ctypes.CDLL(None).{call} >= 0"));
+    for trace in [
+        "sleep 600 &".into(),
+        "touch /tmp/left".into(),
+        "chmod 500 /tmp".into(),
+        "touch $TMPDIR/../home/left".into(),
+        "touch /dev/shm/left".into(),
+        "mkdir /dev/left".into(),
+        "kill 1".into(),
+        "prlimit --pid 1 --nofile=100".into(),
+        python("os.setpriority(os.PRIO_PROCESS, 1, 19)"),
+        libc("shmget(7, 100, 0o1600)"),
+        libc("mq_open(b\"/left\", os.O_CREAT, 0o600, None)"),
+        python(
+            "server = socket.create_server((\"\", 3000)); \
+             client = socket.create_connection((\"127.0.0.1\", 3000)); \
+             server.accept()[0].close(); client.recv(1)",
+        ),
+    ] {
+        assert!(runs_in_a_new_sandbox(&job, "touch work"), "before {trace}");
+        assert!(!runs_in_a_new_sandbox(&job, &trace), "{trace}");
+    }
+    assert!(runs_in_a_new_sandbox(&job, ""));
+}
+
+#[test]
+fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_root() {
+    let scenario = only_a_job_that_leaves_no_trace_passes_its_sandbox_on;
+    isolated("root", "bubblewrap", scenario);
+}
+
+#[test]
+fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_a_user() {
+    let scenario = only_a_job_that_leaves_no_trace_passes_its_sandbox_on;
+    isolated("user", "bubblewrap", scenario);
+}
+
+#[test]
+fn each_job_in_a_sandbox_has_its_own_ending_output_and_lock() {
+    let rig = rig("bubblewrap");
+    let mut job = rig.job(rig.access(Kind::Check), "");
+    job.hold = Some(rig.path("hold"));
+    let flip =
+        format!("{PYTHON} -ISc 'import os; print(os.get_blocking(1)); os.set_blocking(1, False)'");
+    let is_cut_short = "echo waits; exec sleep 600";
+    for (script, ending, output) in [
+        ("echo one; exit 3", Ending::Exited(3), "one\n"),
+        (&flip, Ending::Exited(0), "True\n"),
+        (&flip, Ending::Exited(0), "True\n"),
+        ("kill -9 $$", Ending::Exited(137), ""),
+        (is_cut_short, Ending::Stopped, "waits\n"),
+        ("echo $TURN", Ending::Exited(0), "9\n"),
+    ] {
+        let mut job = job.clone();
+        job.argv = shell_argv(script);
+        job.env.push(("TURN".into(), Some(output.trim().into())));
+        let mut stop = |_, line: &str| match line {
+            "waits" => Flow::Stop,
+            _ => Flow::Continue,
+        };
+        assert_eq!(job.watch(&Cancel::default(), &mut stop).unwrap(), ending);
+        assert_eq!(fs::read_to_string(&job.log).unwrap(), output, "{script}");
+        let hold = fs::File::open(rig.path("hold")).unwrap();
+        assert!(hold.try_lock().is_ok(), "{script}");
     }
 }
 
@@ -50,7 +131,7 @@ fn secrets_that_appear_or_are_replaced_between_jobs_stay_hidden() {
         for _ in 0..3 {
             assert_eq!(succeed(&job), "ran\n");
         }
-        wait_for_a_warden();
+        wait_for_the_wardens();
         change();
     }
     assert_eq!(succeed(&job), "ran\n");
@@ -63,17 +144,19 @@ fn a_sandbox_that_was_killed_while_it_waited_costs_no_job() {
     for _ in 0..2 {
         succeed(&job);
     }
-    let warden = wait_for_a_warden();
-    rustix::process::kill_process(warden, rustix::process::Signal::KILL).unwrap();
-    // Only the guard is left once it has collected them.
-    while descendants().count() > 1 {
+    let wardens = wait_for_the_wardens();
+    for &warden in &wardens {
+        rustix::process::kill_process(warden, rustix::process::Signal::KILL).unwrap();
+    }
+    // Only their guards are left once these have collected them.
+    while descendants().count() > wardens.len() {
         std::thread::yield_now();
     }
     assert_eq!(succeed(&job), "ran\n");
 }
 
-/// The newest warden, once there is one for each guard.
-fn wait_for_a_warden() -> rustix::process::Pid {
+/// Until there is one for each guard.
+fn wait_for_the_wardens() -> Vec<rustix::process::Pid> {
     let running = |flag: &str| -> Vec<_> {
         let has_flag = |pid: &rustix::process::Pid| {
             let line = fs::read_to_string(format!("/proc/{}/cmdline", pid.as_raw_pid()));
@@ -84,7 +167,7 @@ fn wait_for_a_warden() -> rustix::process::Pid {
     loop {
         let wardens = running("--confine-a-job");
         if !wardens.is_empty() && wardens.len() == running("--guard-a-job").len() {
-            return wardens[0];
+            return wardens;
         }
         std::thread::yield_now();
     }

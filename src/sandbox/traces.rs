@@ -1,0 +1,53 @@
+//! What a job can leave in its namespaces, apart from processes. Seen by the warden.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use walkdir::WalkDir;
+use walkdir::os::unix::MetadataExt;
+
+/// More than a new sandbox has.
+const MOST_FILES: usize = 200;
+
+/// Set by a system call that makes an IPC object or could change the warden.
+pub static LASTING_CALL: AtomicBool = AtomicBool::new(false);
+
+#[derive(PartialEq)]
+pub struct Traces {
+    /// The mode and change time of all that the job can write and that is not kept for it.
+    files: BTreeMap<PathBuf, (u32, i64, i64)>,
+    /// A closed connection keeps its port for a minute.
+    sockets: Vec<String>,
+    lasting_call: bool,
+}
+
+impl Traces {
+    /// `own` are the job's private folders.
+    pub fn now(own: &[PathBuf]) -> Result<Traces> {
+        let mut files = BTreeMap::new();
+        let folders = own.iter().map(WalkDir::new).chain([WalkDir::new("/dev")]);
+        for entry in folders.flatten() {
+            let entry = entry?;
+            let file = entry.metadata()?;
+            let stamp = (file.mode(), file.ctime(), file.ctime_nsec());
+            files.insert(entry.into_path(), stamp);
+            ensure!(files.len() < MOST_FILES, "the folders are in use");
+        }
+        // A machine may have no IPv6.
+        let tables = fs::read_to_string("/proc/net/sockstat")?
+            + &fs::read_to_string("/proc/net/sockstat6").unwrap_or_default();
+        let words: Vec<_> = tables.split_whitespace().collect();
+        // The other counts are the whole machine's.
+        let counts = words
+            .windows(2)
+            .filter(|it| ["inuse", "tw"].contains(&it[0]));
+        Ok(Traces {
+            files,
+            sockets: counts.map(|it| it[1].into()).collect(),
+            lasting_call: LASTING_CALL.load(Ordering::SeqCst),
+        })
+    }
+}
