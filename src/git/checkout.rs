@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::refs::update_ref;
+use super::refs::REFLOG_MESSAGE;
 use super::{Edit, Git, Oid, Repo, terminated, text_fields};
 
 pub struct Uncommitted {
@@ -92,7 +92,16 @@ impl Repo {
     pub fn move_checkout(&self, files: &Oid, from: Option<&Oid>, to: &Oid) -> Result<()> {
         self.git(&["update-index", "-q", "--refresh"]).answer()?;
         let read_tree = ["read-tree", "-m", "-u", files.as_str(), to.as_str()];
-        Git::both(&self.root, &read_tree, &update_ref("HEAD", from, to))?
+        let from = from.map_or("", Oid::as_str);
+        let update_ref = [
+            "update-ref",
+            "-m",
+            REFLOG_MESSAGE,
+            "HEAD",
+            to.as_str(),
+            from,
+        ];
+        Git::both(&self.root, &read_tree, &update_ref)?
             .bytes()
             .with_context(|| format!("cannot update the checkout at {}", self.root.display()))?;
         Ok(())

@@ -2,24 +2,24 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufReader, Write};
-use std::os::fd::AsFd;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::process::{GIT_LOCATION_VARIABLES, lifeline};
+use crate::process::GIT_LOCATION_VARIABLES;
 
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "core.warnAmbiguousRefs=false",
     // After a power cut, a branch must not point at objects that never reached the disk.
     "core.fsync=loose-object,reference",
     // Messages are UTF-8, whatever the user's own commits are.
@@ -28,9 +28,9 @@ const SETTINGS: &[&str] = &[
 ];
 
 /// Long enough to check out a very large repository.
-const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const SIGNING_LIMIT: Duration = Duration::from_secs(2 * 60);
-const CANNOT_START: &str = "cannot start git\nhelp: install git 2.38 or later";
+pub(super) const CANNOT_START: &str = "cannot start git\nhelp: install git 2.38 or later";
 
 pub struct Git {
     command: Command,
@@ -164,43 +164,10 @@ impl Git {
         }
     }
 
-    /// Starts a git that answers one request after another.
-    pub fn serve(mut self) -> Result<Server> {
-        self.command.stdin(Stdio::piped()).stderr(Stdio::null());
-        let mut child = self.spawn()?;
-        Ok(Server {
-            requests: child.stdin.take().context(CANNOT_START)?,
-            answers: BufReader::new(child.stdout.take().context(CANNOT_START)?),
-            child,
-        })
-    }
-}
-
-pub struct Server {
-    pub requests: ChildStdin,
-    pub answers: BufReader<ChildStdout>,
-    child: Child,
-}
-
-impl Server {
-    /// In a partial clone, an answer may have to come from the network.
-    pub fn wait_for_answer(&self) -> Result<()> {
-        let (answers, asked) = ([self.answers.get_ref().as_fd()], Instant::now());
-        while lifeline::readable(&answers, TIME_LIMIT.saturating_sub(asked.elapsed()))? == [false] {
-            let limit = humantime::format_duration(TIME_LIMIT);
-            ensure!(
-                asked.elapsed() < TIME_LIMIT,
-                "git gave no answer in {limit}"
-            );
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+    /// Starts a git that reads requests from a pipe.
+    pub(super) fn serve(mut self, errors: File) -> Result<Child> {
+        self.command.stdin(Stdio::piped()).stderr(errors);
+        self.spawn()
     }
 }
 

@@ -1,8 +1,16 @@
 //! Compares and merges trees.
 
-use anyhow::{Context, Result};
+use std::collections::HashSet;
 
+use anyhow::{Context, Result, ensure};
+
+use super::servers::Lifetime;
 use super::{Node, Oid, Repo, text_fields};
+
+/// `--text` because the new tree's attributes must not hide a file from its reviewer.
+const PATCH: &[&str] = &["diff-tree", "-r", "-p", "-M", "--text", "--no-ext-diff"];
+/// Git repeats a line that names no object, and no patch has this one.
+const PATCH_END: &str = "!\n";
 
 /// One changed path. A rename has two different paths.
 #[derive(Clone, Debug)]
@@ -51,16 +59,31 @@ impl Repo {
             .collect())
     }
 
-    /// The differences in `paths`, as a patch for people to read.
+    /// The differences in `paths`, or all if there are none, as a patch for people to read.
     pub fn patch(&self, from: &Oid, to: &Oid, paths: &[&String]) -> Result<String> {
-        // `--text` because the new tree's attributes must not hide a file from its reviewer.
-        self.git(&["diff-tree", "-r", "-p", "-M", "--text", "--no-ext-diff"])
-            .args([from.as_str(), to.as_str(), "--"])
-            .args(paths)
-            .env("GIT_LITERAL_PATHSPECS", "1")
-            // The user's index has no part in it, and may be large.
-            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
-            .text()
+        let named: HashSet<_> = paths.iter().copied().collect();
+        let is_named = |path| named.contains(path);
+        if !paths.is_empty() && !self.changed_paths(from, to)?.iter().all(is_named) {
+            let git = self.without_index(PATCH).env("GIT_LITERAL_PATHSPECS", "1");
+            return git
+                .args([from.as_str(), to.as_str(), "--"])
+                .args(paths)
+                .text();
+        }
+        let arguments = [PATCH, &["--stdin"]].concat();
+        self.ask(&arguments, Lifetime::Unlimited, |git| {
+            let trees = format!("{from} {to}");
+            let heading = git.request(&format!("{trees}\n{PATCH_END}"))?;
+            ensure!(heading == trees, "git lacks one of the trees {trees}");
+            let mut patch = Vec::new();
+            loop {
+                match git.line()? {
+                    line if line == PATCH_END.as_bytes() => break,
+                    line => patch.extend(line),
+                }
+            }
+            Ok(String::from_utf8_lossy(&patch).trim_end().into())
+        })
     }
 
     /// Merges two trees that both grew from the tree `base`.
@@ -83,14 +106,6 @@ impl Repo {
             tree: Oid::new(&fields.next().context("git merge-tree gave no tree")?),
             conflicts: fields.collect(),
         })
-    }
-
-    /// A commit of `tree` for what takes no bare tree, as a merge does before git 2.40.
-    pub fn scratch_commit(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
-        let parent = parent.map_or(String::new(), |parent| format!("parent {parent}\n"));
-        let who = "Ralph <ralph@localhost> 1000000000 +0000";
-        let commit = format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\nScratch\n");
-        self.write("commit", commit.as_bytes())
     }
 }
 

@@ -6,6 +6,7 @@ mod diff;
 mod objects;
 mod plain;
 mod refs;
+mod servers;
 mod tree;
 
 use std::fmt;
@@ -45,6 +46,11 @@ impl fmt::Display for Oid {
     }
 }
 
+/// The time, as finely as git records it.
+fn this_second() -> i64 {
+    jiff::Timestamp::now().as_second()
+}
+
 pub struct Repo {
     /// The top folder of the user's checkout.
     pub root: PathBuf,
@@ -53,7 +59,9 @@ pub struct Repo {
     pub common_dir: PathBuf,
     /// `sha1` or `sha256`.
     pub object_format: String,
-    store: objects::Store,
+    servers: servers::Servers,
+    filtered: objects::Filtered,
+    recent: refs::Recent,
     listings: tree::Cache,
 }
 
@@ -77,13 +85,20 @@ impl Repo {
             git_dir: git_dir.into(),
             common_dir: common_dir.into(),
             object_format: object_format.into(),
-            store: objects::Store::default(),
+            servers: servers::Servers::default(),
+            filtered: objects::Filtered::default(),
+            recent: refs::Recent::default(),
             listings: tree::Cache::default(),
         }))
     }
 
     pub fn git(&self, arguments: &[&str]) -> Git {
         Git::new(&self.root, arguments)
+    }
+
+    /// For a command in which the user's index, which may be large, has no part.
+    fn without_index(&self, arguments: &[&str]) -> Git {
+        (self.git(arguments)).env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
     }
 
     /// Where Ralph keeps its journal, logs and locks.

@@ -1,91 +1,43 @@
-//! Reads and writes objects through long-lived git processes: starting one costs more than the work.
+//! Reads and writes objects.
 
 use std::collections::HashMap;
+use std::io::Read;
+use std::sync::Mutex;
 
-use std::io::{self, BufRead, Read, Write};
-use std::sync::{Arc, Mutex};
+use anyhow::{Context, Result};
 
-use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
-
-use super::command::Server;
+use super::servers::Lifetime;
 use super::{Oid, Repo};
 
+const READER: &[&str] = &["cat-file", "--batch-command"];
+
+/// For each path asked about, whether its attributes change more than line endings.
 #[derive(Default)]
-pub struct Store {
-    /// Each has a lock of its own, so that no read waits for a write to reach the disk.
-    servers: Mutex<HashMap<&'static str, Arc<Mutex<Option<Server>>>>>,
-    /// For each path asked about, whether its attributes change more than line endings.
-    is_filtered: Mutex<HashMap<String, bool>>,
-}
+pub struct Filtered(Mutex<HashMap<String, bool>>);
 
 impl Repo {
-    /// Sends one line to the server called `name` and lets `read` take the answer.
-    fn ask<T>(
-        &self,
-        name: &'static str,
-        arguments: &[&str],
-        request: &str,
-        read: impl FnOnce(&str, &mut dyn Read) -> Result<T>,
-    ) -> Result<T> {
-        let servers = self.store.servers.lock();
-        let place = servers
-            .expect("no thread panics")
-            .entry(name)
-            .or_default()
-            .clone();
-        let mut place = place.lock().expect("no thread panics");
-        let server = match &mut *place {
-            Some(server) => server,
-            none => none.insert(self.git(arguments).serve()?),
-        };
-        let answer = (|| {
-            server
-                .requests
-                .write_all(format!("{request}\n").as_bytes())?;
-            server.wait_for_answer()?;
-            let mut line = String::new();
-            let length = server.answers.read_line(&mut line)?;
-            ensure!(
-                length > 0,
-                "git {} ended early\nhelp: see that the disk has room and that `git fsck` passes",
-                arguments[0]
-            );
-            read(line.trim_end(), &mut server.answers)
-        })();
-        if answer.is_err() {
-            *place = None;
-        }
-        answer
-    }
-
     /// The id and size of the object that `name` stands for, in any form that git understands.
     pub fn look_up(&self, name: &str) -> Result<Option<(Oid, u64)>> {
         if name.contains('\n') {
             return Ok(None);
         }
-        let arguments = ["cat-file", "--batch-command"];
-        self.ask("read", &arguments, &format!("info {name}"), |line, _| {
-            Ok(header(line))
+        self.ask(READER, Lifetime::Unlimited, |git| {
+            Ok(header(&git.request(&format!("info {name}\n"))?))
         })
     }
 
     pub fn read(&self, oid: &Oid) -> Result<Vec<u8>> {
-        let arguments = ["cat-file", "--batch-command"];
-        let request = format!("contents {oid}");
-        self.ask("read", &arguments, &request, |line, body| {
-            let (_, size) = header(line).with_context(|| format!("git object {oid} is missing"))?;
+        self.ask(READER, Lifetime::Unlimited, |git| {
+            let (_, size) = header(&git.request(&format!("contents {oid}\n"))?)
+                .with_context(|| format!("git object {oid} is missing"))?;
             let mut content = vec![0; usize::try_from(size)?];
-            body.read_exact(&mut content)?;
-            io::copy(&mut body.take(1), &mut io::sink())?;
-            Ok(content)
+            git.answers.read_exact(&mut content)?;
+            git.line().map(|_| content)
         })
     }
 
     /// Stores `content` as a `blob`, `tree` or `commit`.
-    pub fn write(&self, kind: &'static str, content: &[u8]) -> Result<Oid> {
-        let mut file = NamedTempFile::new()?;
-        file.write_all(content)?;
+    pub fn write(&self, kind: &str, content: &[u8]) -> Result<Oid> {
         let arguments = [
             "hash-object",
             "-w",
@@ -94,8 +46,9 @@ impl Repo {
             "-t",
             kind,
         ];
-        let path = file.path().to_string_lossy();
-        self.ask(kind, &arguments, &path, |line, _| Ok(Oid::new(line)))
+        self.ask(&arguments, Lifetime::Unlimited, |git| {
+            Ok(Oid::new(&git.request_file(content)?))
+        })
     }
 
     /// Stores `content` as `git add` would for a file at `path`, with line endings converted.
@@ -108,7 +61,7 @@ impl Repo {
     }
 
     fn is_filtered(&self, path: &str) -> Result<bool> {
-        let mut known = self.store.is_filtered.lock().expect("no thread panics");
+        let mut known = self.filtered.0.lock().expect("no thread panics");
         if let Some(&answer) = known.get(path) {
             return Ok(answer);
         }

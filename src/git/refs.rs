@@ -3,15 +3,18 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Repo, text_fields};
+use super::servers::Lifetime;
+use super::{Oid, Repo, text_fields, this_second};
 
 /// Git holds a branch's lock for milliseconds, so one this old was left by a crash.
 const STALE_LOCK: Duration = Duration::from_secs(2);
+pub(super) const REFLOG_MESSAGE: &str = "ralph";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
@@ -24,14 +27,26 @@ pub struct Logged {
     pub message: String,
 }
 
+#[derive(Default)]
+pub struct Recent {
+    /// A run asks for its branch's tip again and again.
+    found: Mutex<Option<Commit>>,
+    /// The last commit that git made, and the second in which it was asked to.
+    made: Mutex<Option<(Oid, i64)>>,
+}
+
 impl Repo {
     /// The commit that a branch, tag or other revision names.
     pub fn commit(&self, name: &str) -> Result<Option<Commit>> {
         let Some((id, _)) = self.look_up(&format!("{name}^{{commit}}"))? else {
             return Ok(None);
         };
-        let tree = self.look_up(&format!("{id}^{{tree}}"))?;
-        Ok(tree.map(|(tree, _)| Commit { id, tree }))
+        let mut found = self.recent.found.lock().expect("no thread panics");
+        if found.as_ref().is_none_or(|commit| commit.id != id) {
+            let tree = self.look_up(&format!("{id}^{{tree}}"))?;
+            *found = tree.map(|(tree, _)| Commit { id, tree });
+        }
+        Ok(found.clone())
     }
 
     /// With no commit, as in a new repository, the tree is the empty one.
@@ -105,11 +120,18 @@ impl Repo {
 
     /// Moves `branch` only if it is still at `from`, where `None` means that it does not exist.
     pub fn move_branch(&self, branch: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
-        let name = format!("refs/heads/{branch}");
-        self.git(&update_ref(&name, from, to))
-            .bytes()
-            .with_context(|| format!("cannot move the branch {branch}"))?;
-        Ok(())
+        ensure!(!branch.contains('\0'), "{branch:?} is no branch name");
+        let change = match from {
+            Some(from) => format!("update refs/heads/{branch}\0{to}\0{from}"),
+            None => format!("create refs/heads/{branch}\0{to}"),
+        };
+        let arguments = ["update-ref", "-m", REFLOG_MESSAGE, "-z", "--stdin"];
+        self.ask(&arguments, Lifetime::ThisSecond, |git| {
+            git.request(&format!("start\0{change}\0commit\0"))?;
+            // Git confirms the commit, or ends.
+            git.line().map(drop)
+        })
+        .with_context(|| format!("cannot move the branch {branch}"))
     }
 
     /// Leaves a branch alone that somebody has checked out.
@@ -195,6 +217,22 @@ impl Repo {
         message: &str,
         sign: bool,
     ) -> Result<Commit> {
+        let commit = |id| Commit {
+            id,
+            tree: tree.clone(),
+        };
+        let now = this_second();
+        let made = self.recent.made.lock().expect("no thread panics").clone();
+        // Within one second, git would write the same author and committer again.
+        if let Some((last, _)) = made.filter(|(_, second)| !sign && *second == now) {
+            let last = self.read(&last)?;
+            let headers = last.split_inclusive(|&byte| byte == b'\n');
+            let people = (headers.take_while(|line| *line != b"\n"))
+                .filter(|line| line.starts_with(b"author ") || line.starts_with(b"committer "));
+            let mut content = commit_head(tree, parents).into_bytes();
+            content.extend(people.flatten().chain(b"\n").chain(message.as_bytes()));
+            return self.write("commit", &content).map(commit);
+        }
         let mut git = self
             .git(&["commit-tree", tree.as_str()])
             .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
@@ -202,14 +240,21 @@ impl Repo {
         if sign {
             git = git.args(["-S"]).may_prompt();
         }
-        Ok(Commit {
-            id: Oid::new(&git.text()?),
-            tree: tree.clone(),
-        })
+        let id = Oid::new(&git.text()?);
+        *self.recent.made.lock().expect("no thread panics") = Some((id.clone(), now));
+        Ok(commit(id))
+    }
+
+    /// A commit of `tree` for what takes no bare tree, as a merge does before git 2.40.
+    pub fn scratch_commit(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
+        let head = commit_head(tree, parent.as_slice());
+        let who = "Ralph <ralph@localhost> 1000000000 +0000";
+        let commit = format!("{head}author {who}\ncommitter {who}\n\nScratch\n");
+        self.write("commit", commit.as_bytes())
     }
 }
 
-pub(super) fn update_ref<'a>(name: &'a str, from: Option<&'a Oid>, to: &'a Oid) -> [&'a str; 6] {
-    let from = from.map_or("", Oid::as_str);
-    ["update-ref", "-m", "ralph", name, to.as_str(), from]
+fn commit_head(tree: &Oid, parents: &[&Oid]) -> String {
+    let parents = parents.iter().map(|parent| format!("parent {parent}\n"));
+    format!("tree {tree}\n{}", parents.collect::<String>())
 }

@@ -364,7 +364,7 @@ impl<'a> Scheduler<'_, 'a, '_> {
         let diff = review::diff(
             crew.repo(),
             &check.parent,
-            &check.candidate,
+            &check.merged,
             &assessment.changes,
         )?;
         let files = crew.verifier.files(&check.parent);

@@ -55,6 +55,8 @@ pub struct Flight {
 pub struct Check {
     pub number: u64,
     pub parent: Oid,
+    /// The work on top of `parent`, without its tick and note.
+    pub merged: Oid,
     pub candidate: Oid,
     /// Which reading of the task file it was built from.
     pub edition: u64,

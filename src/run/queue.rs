@@ -107,7 +107,7 @@ impl Scheduler<'_, '_, '_> {
                 ticks,
                 own.map(|_| (&flight.task, work)),
             )?,
-            false => merged.tree,
+            false => merged.tree.clone(),
         };
         if let Some(check) = flight
             .check
@@ -141,6 +141,7 @@ impl Scheduler<'_, '_, '_> {
         flight.check = Some(Check {
             number,
             parent,
+            merged: merged.tree,
             candidate,
             edition: self.edition,
             conflicts: merged.conflicts,

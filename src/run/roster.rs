@@ -126,7 +126,7 @@ impl<'a> Roster<'a> {
             }
             Fault::Transient(_) if count < OVERLOADS => back_off(1),
             Fault::Crash(_) if count < CRASHES => back_off(1),
-            Fault::Login(_) if count < LOGIN_FAILURES => Some(now),
+            Fault::Login(_) if count < LOGIN_FAILURES => back_off(1),
             _ => None,
         };
         let event = Event::EnginePaused {

@@ -147,3 +147,102 @@ fn uncommitted_files_are_stored_when_files_folders_and_links_have_traded_places(
     world.git(&["add", "--all"]);
     assert_eq!(stored.as_str(), world.git(&["write-tree"]));
 }
+
+#[test]
+fn commits_in_a_burst_are_those_that_git_makes_and_their_times_move_on() {
+    let world = World::new();
+    world.git(&["config", "user.name", "Tëst"]);
+    world.git(&["config", "user.email", "test@example.com"]);
+    let repo = open(&world);
+    let tree = repo.empty_tree().unwrap();
+    let now = || jiff::Timestamp::now().as_second();
+    let (started, mut tip) = (now(), None::<Oid>);
+    let mut spans = Vec::new();
+    while spans.len() < 5 || now() < started + 2 {
+        let (before, parents) = (now(), Vec::from_iter(&tip));
+        let message = "Subject\n\nauthor of the body\n";
+        let id = repo
+            .make_commit(&tree, &parents, message, false)
+            .unwrap()
+            .id;
+        repo.move_branch("burst", tip.as_ref(), &id).unwrap();
+        spans.push(before..=now());
+        tip = Some(id);
+    }
+    let format = "--format=%an <%ae> %cn <%ce> %s: %b%at %ct %gd";
+    let log = world.git(&["log", "--walk-reflogs", "--date=unix", format, "burst"]);
+    let entries =
+        log.rsplit("Tëst <test@example.com> Tëst <test@example.com> Subject: author of the body\n");
+    let mut entries = entries.map(|times| times.split(|c: char| !c.is_ascii_digit()));
+    for span in &spans {
+        let times: Vec<i64> = entries.next().unwrap().flat_map(str::parse).collect();
+        assert_eq!(times.len(), 3, "{log}");
+        assert!(
+            times.iter().all(|time| span.contains(time)),
+            "{times:?} {span:?}"
+        );
+    }
+    assert_eq!(
+        world.git(&["rev-list", "--count", "burst"]),
+        spans.len().to_string()
+    );
+    world.git(&["fsck", "--strict"]);
+}
+
+#[test]
+fn a_branch_moves_only_from_where_it_is() {
+    let world = World::new();
+    let repo = open(&world);
+    let first = repo
+        .scratch_commit(&repo.empty_tree().unwrap(), None)
+        .unwrap();
+    let second = repo
+        .scratch_commit(&repo.empty_tree().unwrap(), Some(&first))
+        .unwrap();
+    repo.move_branch("work", None, &first).unwrap();
+    for from in [None, Some(&second)] {
+        let error = format!("{:#}", repo.move_branch("work", from, &second).unwrap_err());
+        assert!(
+            error.contains("cannot move the branch work") && error.contains("lock"),
+            "{error}"
+        );
+    }
+    world.git(&["branch", "-f", "work", second.as_str()]);
+    world.git(&["pack-refs", "--all"]);
+    assert!(repo.move_branch("work", Some(&first), &first).is_err());
+    repo.move_branch("work", Some(&second), &first).unwrap();
+    assert_eq!(world.git(&["rev-parse", "work"]), first.as_str());
+}
+
+#[test]
+fn patches_agree_with_git_whatever_the_files_hold() {
+    let world = World::new();
+    let repo = open(&world);
+    let mut from = repo.empty_tree().unwrap();
+    for seed in 0..20 {
+        let mut chance = fastrand::Rng::with_seed(seed);
+        let content = chance.choice(["!\n", "!", "\n!\n\0!\n"]).unwrap();
+        let blob = repo.write("blob", content.as_bytes()).unwrap();
+        let edit = repo.file_edit(&from, "!\n!", blob).unwrap();
+        let to = vary(&repo, &repo.edit(&from, &[edit]).unwrap(), 3, &mut chance);
+        let changed = repo.changed_paths(&from, &to).unwrap();
+        let paths: Vec<_> = changed.iter().skip(chance.usize(..2)).collect();
+        let mut arguments = vec![
+            "diff-tree",
+            "-p",
+            "-M",
+            "--text",
+            from.as_str(),
+            to.as_str(),
+            "--",
+        ];
+        arguments.extend(paths.iter().map(|path| path.as_str()));
+        assert_eq!(
+            repo.patch(&from, &to, &paths).unwrap(),
+            world.git(&arguments),
+            "seed {seed}"
+        );
+        from = to;
+    }
+    assert!(repo.patch(&from, &Oid::new(&"1".repeat(40)), &[]).is_err());
+}

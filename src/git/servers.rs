@@ -1,0 +1,140 @@
+//! Long-lived git processes that answer one request after another: starting one costs more than
+//! most of its work.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::process::{Child, ChildStdin, ChildStdout};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
+
+use super::command::{CANNOT_START, Git, TIME_LIMIT};
+use super::{Repo, this_second};
+use crate::process::lifeline;
+
+/// By their arguments. Each has a lock of its own, so that no read waits for a write to reach the disk.
+#[derive(Default)]
+pub struct Servers(Mutex<HashMap<String, Arc<Mutex<Option<Server>>>>>);
+
+#[derive(PartialEq)]
+pub enum Lifetime {
+    Unlimited,
+    /// For a git that records the time, since it reads the clock only once.
+    ThisSecond,
+}
+
+pub struct Server {
+    name: String,
+    child: Child,
+    requests: ChildStdin,
+    pub answers: BufReader<Answers>,
+    errors: File,
+    /// For content that git takes only from a file.
+    spool: Option<NamedTempFile>,
+    started: i64,
+}
+
+impl Repo {
+    /// Lets `exchange` talk to the git with these arguments. After an error, the next gets a new one.
+    pub(super) fn ask<T>(
+        &self,
+        arguments: &[&str],
+        lifetime: Lifetime,
+        exchange: impl FnOnce(&mut Server) -> Result<T>,
+    ) -> Result<T> {
+        let place = (self.servers.0.lock().expect("no thread panics"))
+            .entry(arguments.join(" "))
+            .or_default()
+            .clone();
+        let mut place = place.lock().expect("no thread panics");
+        place.take_if(|it| lifetime == Lifetime::ThisSecond && it.started != this_second());
+        let server = match &mut *place {
+            Some(server) => server,
+            none => none.insert(Server::start(self.without_index(arguments), arguments[0])?),
+        };
+        exchange(server).inspect_err(|_| *place = None)
+    }
+}
+
+impl Server {
+    fn start(git: Git, name: &str) -> Result<Server> {
+        let (started, errors) = (this_second(), tempfile::tempfile()?);
+        let mut child = git.serve(errors.try_clone()?)?;
+        Ok(Server {
+            name: name.into(),
+            requests: child.stdin.take().context(CANNOT_START)?,
+            answers: BufReader::new(Answers(child.stdout.take().context(CANNOT_START)?)),
+            child,
+            errors,
+            spool: None,
+            started,
+        })
+    }
+
+    /// Sends `request`, and returns the first line of the answer without its ending.
+    pub fn request(&mut self, request: &str) -> Result<String> {
+        // If git has ended, reading tells why.
+        let _ = self.requests.write_all(request.as_bytes());
+        Ok(String::from_utf8_lossy(&self.line()?).trim_end().into())
+    }
+
+    /// As [`Server::request`], with the path of a file that holds `content`.
+    pub fn request_file(&mut self, content: &[u8]) -> Result<String> {
+        // The system may clear out its temporary folder during a long run.
+        let spool = self.spool.take().filter(|spool| spool.path().exists());
+        let spool = self
+            .spool
+            .insert(spool.map_or_else(NamedTempFile::new, Ok)?);
+        spool.as_file().write_all_at(content, 0)?;
+        spool.as_file().set_len(content.len() as u64)?;
+        let request = format!("{}\n", spool.path().display());
+        self.request(&request)
+    }
+
+    /// The answer's next line, with its ending.
+    pub fn line(&mut self) -> Result<Vec<u8>> {
+        let mut line = Vec::new();
+        if self.answers.read_until(b'\n', &mut line)? > 0 {
+            return Ok(line);
+        }
+        let mut errors = Vec::new();
+        self.errors.rewind()?;
+        self.errors.read_to_end(&mut errors)?;
+        match String::from_utf8_lossy(&errors).trim_end() {
+            "" => bail!(
+                "git {} ended early\nhelp: see that the disk has room and that `git fsck` passes",
+                self.name
+            ),
+            errors => bail!("git {} failed: {errors}", self.name),
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Has a time limit: in a partial clone, an answer may have to come from the network.
+pub struct Answers(ChildStdout);
+
+impl Read for Answers {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let asked = Instant::now();
+        while let Some(left) = TIME_LIMIT.checked_sub(asked.elapsed()) {
+            if lifeline::readable(&[self.0.as_fd()], left)? == [true] {
+                return self.0.read(buffer);
+            }
+        }
+        let limit = humantime::format_duration(TIME_LIMIT);
+        let reason = format!("git gave no answer in {limit}");
+        Err(io::Error::new(ErrorKind::TimedOut, reason))
+    }
+}
