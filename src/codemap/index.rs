@@ -63,10 +63,9 @@ impl Pace {
         }
     }
 
-    /// Only Linux has a priority for each thread.
     fn adopt(self) {
-        if self == Pace::Background && cfg!(target_os = "linux") {
-            let _ = rustix::process::nice(10);
+        if self == Pace::Background {
+            crate::process::give_way();
         }
     }
 }

@@ -136,6 +136,14 @@ pub fn shell_argv(command: &str) -> Vec<OsString> {
     vec!["/bin/sh".into(), "-c".into(), command.into()]
 }
 
+/// Lowers the priority of the calling thread and of what it starts. Only Linux can do that for
+/// one thread.
+pub fn give_way() {
+    if cfg!(target_os = "linux") {
+        let _ = rustix::process::nice(10);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
     Stdout,

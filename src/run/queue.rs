@@ -13,6 +13,7 @@ use super::scheduler::{Message, Scheduler};
 use super::screenshots;
 use crate::git::Oid;
 use crate::journal::Event;
+use crate::process;
 use crate::verify::{Assessment, Cleared, Failure, Subject};
 
 /// The candidates ahead in one line's queue.
@@ -154,6 +155,7 @@ impl Scheduler<'_, '_, '_> {
                 // If it passes, the reviewer and the next agent both start from this tree.
                 let tree = subject.candidate.clone();
                 self.scope.spawn(move || {
+                    process::give_way();
                     crew.review_slots.switch_ahead(&tree);
                     crew.agent_slots.switch_ahead(&tree);
                 });

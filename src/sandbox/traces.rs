@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
-use walkdir::os::unix::MetadataExt;
 
 /// More than a new sandbox has.
 const MOST_FILES: usize = 200;
@@ -28,13 +28,18 @@ impl Traces {
     /// `own` are the job's private folders.
     pub fn now(own: &[PathBuf]) -> Result<Traces> {
         let mut files = BTreeMap::new();
-        let folders = own.iter().map(WalkDir::new).chain([WalkDir::new("/dev")]);
-        for entry in folders.flatten() {
-            let entry = entry?;
-            let file = entry.metadata()?;
-            let stamp = (file.mode(), file.ctime(), file.ctime_nsec());
-            files.insert(entry.into_path(), stamp);
-            ensure!(files.len() < MOST_FILES, "the folders are in use");
+        for folder in own.iter().chain([&"/dev".into()]) {
+            // What is mounted there, as a workspace below /dev/shm may be, is not the sandbox's own.
+            let device = fs::metadata(folder)?.dev();
+            for entry in WalkDir::new(folder).same_file_system(true) {
+                let entry = entry?;
+                let file = entry.path().symlink_metadata()?;
+                if file.dev() == device {
+                    let stamp = (file.mode(), file.ctime(), file.ctime_nsec());
+                    files.insert(entry.into_path(), stamp);
+                }
+                ensure!(files.len() < MOST_FILES, "the folders are in use");
+            }
         }
         // A machine may have no IPv6.
         let tables = fs::read_to_string("/proc/net/sockstat")?

@@ -1,6 +1,6 @@
 //! A tree's files as a slot would hold them, and what has been worked out from them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -56,23 +56,21 @@ impl Files for TreeFiles<'_> {
     }
 
     fn list(&self, dir: &str) -> Vec<Entry> {
-        let copies = self
-            .copies
-            .iter()
-            .map(|path| (parent(path), file_name(path)));
-        let mut entries: BTreeMap<String, bool> = copies
-            .filter(|(folder, _)| *folder == dir)
-            .map(|(_, name)| (name.into(), false))
-            .collect();
-        if let Ok(Some(node)) = self.repo.node(self.tree, dir)
-            && node.is_folder()
-            && let Ok(listing) = self.repo.listing(&node.oid)
-        {
-            for (name, node) in listing.iter() {
-                entries.insert(String::from_utf8_lossy(name).into(), node.is_folder());
-            }
-        }
-        let entry = |(name, is_dir)| Entry { name, is_dir };
-        entries.into_iter().map(entry).collect()
+        let folder = self.repo.node(self.tree, dir).ok().flatten();
+        let listing = folder.and_then(|node| self.repo.listing(node.as_folder()?).ok());
+        let listing = listing.unwrap_or_default();
+        let tracked = listing.iter().map(|(name, node)| Entry {
+            name: String::from_utf8_lossy(name).into(),
+            is_dir: node.is_folder(),
+        });
+        let is_added = |path: &&String| {
+            parent(path) == dir && !listing.contains_key(file_name(path).as_bytes())
+        };
+        let copies = BTreeSet::from_iter(self.copies.iter().filter(is_added));
+        let copies = copies.into_iter().map(|path| Entry {
+            name: file_name(path).into(),
+            is_dir: false,
+        });
+        tracked.chain(copies).collect()
     }
 }
