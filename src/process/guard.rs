@@ -60,12 +60,17 @@ pub(super) enum News {
 /// Names the `ralph` executable, for a program that uses this library and does not call
 /// [`guard_main`], such as a test. Only the first call counts.
 pub fn set_guard_program(program: impl Into<PathBuf>) {
-    PROGRAM.get_or_init(|| program.into());
+    let program = program.into();
+    PROGRAM.get_or_init(|| program.canonicalize().unwrap_or(program));
 }
 
-/// The path of the `ralph` executable.
+/// The real path of the `ralph` executable.
 pub fn own_program() -> io::Result<PathBuf> {
-    (PROGRAM.get().or(STARTED_AS.get()).cloned()).map_or_else(std::env::current_exe, Ok)
+    (PROGRAM.get().or(STARTED_AS.get()).cloned()).map_or_else(running_program, Ok)
+}
+
+fn running_program() -> io::Result<PathBuf> {
+    std::env::current_exe()?.canonicalize()
 }
 
 pub(super) fn command() -> io::Result<Command> {
@@ -84,7 +89,7 @@ pub(super) fn command() -> io::Result<Command> {
 /// the code to exit with.
 pub fn guard_main() -> Option<ExitCode> {
     if std::env::args_os().nth(1).is_none_or(|flag| flag != FLAG) {
-        STARTED_AS.set(std::env::current_exe().ok()?).ok();
+        STARTED_AS.set(running_program().ok()?).ok();
         return None;
     }
     // Jobs run under the limit that they would have in the user's shell.

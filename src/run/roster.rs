@@ -18,7 +18,7 @@ use crate::text;
 /// How many errors in a row an engine gets before it is set aside for the run.
 const OVERLOADS: u32 = 8;
 const CRASHES: u32 = 3;
-/// Workers can race to refresh one token.
+/// Workers can race to refresh one token. All who lose within the pause count as one.
 const LOGIN_FAILURES: u32 = 1;
 /// The first few pauses after an error are too short to change engine for.
 const BRIEF_PAUSES: u32 = 2;

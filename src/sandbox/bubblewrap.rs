@@ -160,12 +160,14 @@ fn used_in_tmp(shared: &Shared, job: &Job, variables: &Variables) -> Vec<PathBuf
             paths.extend([word, &text[start..]].map(PathBuf::from));
         }
     }
+    paths.sort();
+    paths.dedup();
     paths.extend(existing(&paths));
     let entry = |path: &PathBuf| {
         let name = path.strip_prefix("/tmp").ok()?.iter().next()?;
         (name != "..").then(|| Path::new("/tmp").join(name))
     };
-    let mut entries: Vec<_> = paths.iter().filter_map(entry).collect();
-    entries.retain(|path| path.symlink_metadata().is_ok_and(|it| !it.is_symlink()));
-    entries
+    let entries: BTreeSet<_> = paths.iter().filter_map(entry).collect();
+    let is_real = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| !it.is_symlink());
+    entries.into_iter().filter(is_real).collect()
 }

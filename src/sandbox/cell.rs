@@ -52,7 +52,7 @@ impl Confinement for Cell {
         let login_folder =
             (policy.engine()).map_or(Ok(None), |needs| LoginFolder::join(machine, needs))?;
         own.extend(login_folder.as_ref().map(LoginFolder::path));
-        let warden = process::own_program()?.canonicalize()?;
+        let warden = process::own_program()?;
         let mut files = policy.files(&own, std::slice::from_ref(&warden));
         let layout = Layout {
             parent: shared.folder.path().into(),

@@ -11,6 +11,8 @@ use tempfile::NamedTempFile;
 use super::mask::{Mask, Masking};
 use crate::process::Log;
 
+const SMALL_FILE: u64 = 1 << 16;
+
 static MASK: LazyLock<Mask> = LazyLock::new(|| Mask::of_environment(std::env::vars_os()));
 
 pub fn hide(text: &str) -> Cow<'_, str> {
@@ -71,7 +73,9 @@ impl Unmasked {
 /// Rewrites a file that nothing writes to any more.
 pub fn hide_in_file(path: &Path) -> Result<()> {
     let rewrite = || {
-        if path.metadata().map_or(true, |file| file.len() == 0) {
+        let size = path.metadata().map_or(0, |file| file.len());
+        // Most are small and hold no secret, and a look costs less than a new file.
+        if size == 0 || size < SMALL_FILE && is_free_of_secrets(&std::fs::read(path)?)? {
             return anyhow::Ok(());
         }
         let copy = NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
@@ -80,4 +84,10 @@ pub fn hide_in_file(path: &Path) -> Result<()> {
         Ok(())
     };
     rewrite().with_context(|| format!("cannot mask the secrets in {}", path.display()))
+}
+
+fn is_free_of_secrets(content: &[u8]) -> Result<bool> {
+    let mut masked = Vec::new();
+    MASK.copy(content, &mut masked)?;
+    Ok(masked == content)
 }

@@ -163,7 +163,7 @@ impl<'a> Slot<'a> {
         if is_cold {
             self.wipe()?;
         }
-        let program = Shape::Link(crate::process::own_program()?.canonicalize()?);
+        let program = Shape::Link(crate::process::own_program()?);
         Shape::holding("bin", Shape::holding("ralph", program)).impose(&self.scratch())?;
         self.set_repository_aside()?;
         if !self.home.as_ref().is_some_and(|home| home.is_untouched()) {

@@ -98,8 +98,8 @@ impl HookServer {
         // The last agent's.
         let _ = std::fs::remove_file(&socket);
         let listener = UnixListener::bind(&socket).context("cannot listen for the hook")?;
-        let [program, address] = [&own_program()?.canonicalize()?, &socket]
-            .map(|path| text::quoted(&path.to_string_lossy()));
+        let [program, address] =
+            [&own_program()?, &socket].map(|path| text::quoted(&path.to_string_lossy()));
         let limit = (patience + MARGIN).as_secs();
         // A hook that is missing, crashes or refuses in silence would allow the command.
         let refusal =

@@ -216,7 +216,7 @@ impl Client<'_> {
         let input = self.context.scratch()?.join("messages");
         std::fs::write(&input, messages)?;
         let relay = ["mcp-relay", "live", "--", &entry.name].map(Into::into);
-        let program = process::own_program()?.canonicalize()?;
+        let program = process::own_program()?;
         let job = Job {
             argv: [program.into()].into_iter().chain(relay).collect(),
             stdin: Some(input),

@@ -36,7 +36,10 @@ pub fn with_clis(world: &World, claude: &str, codex: &str, options: &[&str]) -> 
         write_script(&folder.join(name), &format!("{VOCABULARY}\n{script}"));
     }
     let path = std::env::split_paths(&tools::path()).collect::<Vec<_>>();
-    let mut command = world.ralph_command(&["run", "--no-review", "--retry-delay", "0.01"]);
+    let mut command = world.ralph_command(&["run", "--no-review"]);
+    if !options.contains(&"--retry-delay") {
+        command.args(["--retry-delay", "0.01"]);
+    }
     command
         .env(
             "PATH",
@@ -59,6 +62,17 @@ fn launches(world: &World) -> Vec<String> {
     lines
         .map(|line| line.splitn(4, ' ').take(3).collect::<Vec<_>>().join(" "))
         .collect()
+}
+
+#[test]
+fn a_login_failure_leaves_another_agent_time_to_save_its_refresh() {
+    let world = world(&["A"]);
+    let (claude, delay) = ("fail 'OAuth token has expired'", ["--retry-delay", "2h"]);
+    let mut run = Running::start(&mut with_clis(&world, claude, "", &delay));
+    let pause = run.wait_for("engine_paused");
+    let [time, until] =
+        ["time", "until"].map(|key| pause[key].as_str().unwrap().parse::<jiff::Timestamp>());
+    assert!(until.unwrap().as_second() > time.unwrap().as_second() + 3600);
 }
 
 #[test]
