@@ -54,9 +54,14 @@ impl Before {
     pub fn now(dir: &Path, scratch: &Path) -> Before {
         let followed = FOLLOWED.iter().flat_map(|it| entries(&scratch.join(it)));
         let dated = |file: PathBuf| modified(&file).map(|time| (file, time));
+        let reports: HashMap<_, _> = followed.chain(usual(dir)).filter_map(dated).collect();
+        // One that the check wrote again within the same tick would keep its time.
+        if let Some(age) = reports.values().filter_map(|it| it.elapsed().ok()).min() {
+            std::thread::sleep((2 * CLOCK_TICK).saturating_sub(age));
+        }
         Before {
             time: SystemTime::now(),
-            reports: followed.chain(usual(dir)).filter_map(dated).collect(),
+            reports,
         }
     }
 

@@ -109,3 +109,16 @@ fn an_absurd_count_does_not_overflow() {
         }
     }
 }
+
+#[test]
+fn a_report_that_is_written_again_at_once_is_the_checks_own() {
+    let report = "<testsuite><testcase name='adds'/></testsuite>";
+    let project = Project::new(true, &[]);
+    fs::write(project.log(), "").unwrap();
+    for _ in 0..5 {
+        project.write("junit.xml", report);
+        let before = project.before();
+        project.write("junit.xml", report);
+        assert_eq!(project.read("", &before, Some(0)).tests.len(), 1);
+    }
+}
