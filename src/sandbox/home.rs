@@ -1,9 +1,10 @@
 //! A home folder in which a job can make new entries, as many tools do, with none reaching the user's.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 /// Folders of the stand-in's own, each after its parent. All else is a link to the real entry.
 const OPEN: &[&str] = &["", ".config", ".local", ".local/share", ".local/state"];
@@ -16,15 +17,15 @@ const COPIED: &str = ".gitconfig";
 pub struct PrivateHome {
     pub path: PathBuf,
     real: PathBuf,
-    made: Vec<ChangeTime>,
+    made: Vec<Stamp>,
     /// Of the file that was copied.
-    original: ChangeTime,
+    original: Stamp,
 }
 
 impl PrivateHome {
     /// `path` must be empty, and no job may be able to write beside it.
     pub fn create(real: &Path, path: PathBuf) -> io::Result<PrivateHome> {
-        let original = change_time(real.join(COPIED).metadata());
+        let original = stamp(real.join(COPIED).metadata());
         for folder in OPEN {
             fs::create_dir_all(path.join(folder))?;
             for entry in fs::read_dir(real.join(folder))
@@ -42,8 +43,14 @@ impl PrivateHome {
                 }
             }
         }
+        // A write within this tick of the clock leaves the change time as it is, but not this one.
+        let earlier = SystemTime::now() - Duration::from_mins(1);
+        let own = own_entries(&path).filter(|entry| !entry.is_symlink());
+        for file in own.flat_map(File::open) {
+            file.set_modified(earlier)?;
+        }
         Ok(PrivateHome {
-            made: change_times(&path),
+            made: stamps(&path),
             path,
             real: real.into(),
             original,
@@ -52,18 +59,40 @@ impl PrivateHome {
 
     /// Whether it is as it would be made now. No job can set a change time back.
     pub fn is_untouched(&self) -> bool {
-        change_times(&self.path) == self.made
-            && change_time(self.real.join(COPIED).metadata()) == self.original
+        stamps(&self.path) == self.made && stamp(self.real.join(COPIED).metadata()) == self.original
     }
 }
 
-type ChangeTime = Option<(i64, i64)>;
+/// The change time, the modification time and the mode.
+type Stamp = Option<((i64, i64), i64, u32)>;
 
-fn change_time(file: io::Result<fs::Metadata>) -> ChangeTime {
-    file.ok().map(|it| (it.ctime(), it.ctime_nsec()))
+fn stamp(file: io::Result<fs::Metadata>) -> Stamp {
+    (file.ok()).map(|it| ((it.ctime(), it.ctime_nsec()), it.mtime(), it.mode()))
 }
 
-fn change_times(path: &Path) -> Vec<ChangeTime> {
-    let names = OPEN.iter().chain([&COPIED]);
-    (names.map(|name| change_time(path.join(name).symlink_metadata()))).collect()
+fn stamps(home: &Path) -> Vec<Stamp> {
+    (own_entries(home).map(|path| stamp(path.symlink_metadata()))).collect()
+}
+
+fn own_entries(home: &Path) -> impl Iterator<Item = PathBuf> {
+    OPEN.iter().chain([&COPIED]).map(|name| home.join(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_seen_however_soon_it_comes() {
+        let folder = tempfile::tempdir().unwrap();
+        let real = folder.path();
+        fs::write(real.join(COPIED), "mine").unwrap();
+        for name in ["left", ".config/left", COPIED] {
+            let place = tempfile::tempdir().unwrap();
+            let home = PrivateHome::create(real, place.path().into()).unwrap();
+            assert!(home.is_untouched());
+            fs::write(home.path.join(name), "ours").unwrap();
+            assert!(!home.is_untouched(), "{name}");
+        }
+    }
 }
