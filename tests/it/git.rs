@@ -158,7 +158,7 @@ fn commits_in_a_burst_are_those_that_git_makes_and_their_times_move_on() {
     let now = || jiff::Timestamp::now().as_second();
     let (started, mut tip) = (now(), None::<Oid>);
     let mut spans = Vec::new();
-    while spans.len() < 5 || now() < started + 2 {
+    while spans.len() < 5 || now() < started + 3 {
         let (before, parents) = (now(), Vec::from_iter(&tip));
         let message = "Subject\n\nauthor of the body\n";
         let id = repo
@@ -166,7 +166,8 @@ fn commits_in_a_burst_are_those_that_git_makes_and_their_times_move_on() {
             .unwrap()
             .id;
         repo.move_branch("burst", tip.as_ref(), &id).unwrap();
-        spans.push(before..=now());
+        // Before 2.41, git reads a clock that reaches each second a tick late.
+        spans.push(before - 1..=now());
         tip = Some(id);
     }
     let format = "--format=%an <%ae> %cn <%ce> %s: %b%at %ct %gd";

@@ -121,27 +121,20 @@ fn a_limit_that_is_too_far_off_ends_the_run_and_a_rerun_resumes() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_fallback_takes_over_until_the_limit_resets() {
     let world = world(&["A", "B", "C"]);
-    let claude =
-        r#"[ $launch != 1 ] || { echo $(($(date +%s) + 5)) > "$SHARED/reset"; limit 4; }; finish"#;
-    let codex = r#"[ $RALPH_TASK_ID = A ] || until [ "$(date +%s)" -gt "$(cat "$SHARED/reset")" ]; do sleep 0.1; done; finish"#;
-    Finished::of(&mut with_clis(
-        &world,
-        claude,
-        codex,
-        &["--fallback", "codex"],
-    ))
-    .exits(0)
-    .says("codex stands in for claude");
-    let launches = launches(&world);
+    let claude = "[ $launch != 1 ] || limit 3600; finish";
+    let codex =
+        r#"[ $RALPH_TASK_ID = A ] || (cd "$SHARED"; echo 3600 > next; mv next slept); finish"#;
+    let mut command = with_clis(&world, claude, codex, &["--fallback", "codex"]);
+    Finished::of(super::sleep::with_movable_clock(&world, &mut command))
+        .exits(0)
+        .says("codex stands in for claude");
     assert_eq!(
-        (&launches[..2], &launches[3][..]),
-        (
-            &["claude A 1".to_owned(), "codex A 1".into()][..],
-            "claude C 1"
-        )
+        launches(&world),
+        ["claude A 1", "codex A 1", "codex B 1", "claude C 1"]
     );
 }
 

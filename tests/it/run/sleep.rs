@@ -12,6 +12,11 @@ const WAITS: &str = r#"touch half; echo working; until [ -e "$SHARED/go" ]; do s
 
 /// Starts `command` with clocks that [`sleep_for`] moves.
 fn on_a_laptop(world: &World, mut command: Command) -> Running {
+    Running::start(with_movable_clock(world, &mut command))
+}
+
+/// Puts the wall clock of `command` ahead by the seconds in `$SHARED/slept`.
+pub fn with_movable_clock<'a>(world: &World, command: &'a mut Command) -> &'a mut Command {
     let library = world.outside.join("sleep.so");
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/run/sleep.c");
     let mut compile = Command::new("cc");
@@ -22,7 +27,7 @@ fn on_a_laptop(world: &World, mut command: Command) -> Running {
     )
     .exits(0);
     command.env("LD_PRELOAD", library);
-    Running::start(command.env("SLEPT", world.shared().join("slept")))
+    command.env("SLEPT", world.shared().join("slept"))
 }
 
 fn sleep_for(world: &World, hours: u32) {

@@ -41,6 +41,8 @@ fn runs_in_a_new_sandbox(job: &Job, script: &str) -> bool {
 }
 
 fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on(rig: Rig) {
+    // Where files have no time of birth, a workspace with a new entry counts as another one.
+    fs::write(rig.workspace.join("work"), "").unwrap();
     let job = rig.job(rig.access(Kind::Check), "");
     let python = |code: &str| format!("{PYTHON} -ISc 'import ctypes, os, socket; {code}'");
     let libc = |call: &str| python(&format!("assert ctypes.CDLL(None).{call} >= 0"));

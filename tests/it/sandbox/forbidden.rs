@@ -200,8 +200,10 @@ fn shares_its_login(rig: &mut Rig, saving: Option<LoginSaving>) {
         agent.clone(),
         &format!("{enter}; echo renamed > new; mv new login"),
     );
+    // Backdated, or the user's file might get the same time, and lose.
     let waits = &format!(
-        "{enter}; cp login new; mv new login; echo ready; until grep -q newer login; do sleep .05; done"
+        "{enter}; cp login new; touch -t 200101010000 new; mv new login
+        echo ready; until grep -q newer login; do sleep .05; done"
     );
     let ending = rig
         .job(agent.clone(), waits)
