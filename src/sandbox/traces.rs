@@ -12,7 +12,15 @@ use walkdir::WalkDir;
 /// More than a new sandbox has.
 const MOST_FILES: usize = 200;
 
-/// Set by a system call that makes an IPC object or could change the warden.
+/// The System V objects, and the limits that the next job would inherit.
+const LISTS: [&str; 4] = [
+    "/proc/sysvipc/msg",
+    "/proc/sysvipc/sem",
+    "/proc/sysvipc/shm",
+    "/proc/self/limits",
+];
+
+/// Set by a system call that opens a message queue or could change the warden's priority.
 pub static LASTING_CALL: AtomicBool = AtomicBool::new(false);
 
 #[derive(PartialEq)]
@@ -21,6 +29,7 @@ pub struct Traces {
     files: BTreeMap<PathBuf, (u32, i64, i64)>,
     /// A closed connection keeps its port for a minute.
     sockets: Vec<String>,
+    lists: [Option<Vec<u8>>; LISTS.len()],
     lasting_call: bool,
 }
 
@@ -52,6 +61,7 @@ impl Traces {
         Ok(Traces {
             files,
             sockets: counts.map(|it| it[1].into()).collect(),
+            lists: LISTS.map(|path| fs::read(path).ok()),
             lasting_call: LASTING_CALL.load(Ordering::SeqCst),
         })
     }

@@ -86,21 +86,18 @@ fn run() -> Result<u8> {
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, is_signalled.clone())?;
     }
-    let mut entrance = None;
+    // First, so that the entrance takes none of their numbers.
+    let mut carried = carried_ports(&orders);
+    let proxy_port = open_entrance(orders.proxy.clone())?;
+    let traces = |own: &Option<[PathBuf; 2]>| Traces::now(own.as_ref()?).ok();
+    let when_new = traces(&orders.reusable);
     loop {
-        let carried = carried_ports(&orders);
-        let proxy_port = match entrance {
-            Some(port) => port,
-            None => *entrance.insert(open_entrance(orders.proxy.clone())?),
-        };
         let own = orders.reusable.clone();
-        let traces = || Traces::now(own.as_ref()?).ok();
-        let before = traces();
         let code = run_job(orders, stdin, carried, proxy_port)?;
-        let is_as_new = before.is_some()
+        let is_as_new = when_new.is_some()
             && !is_signalled.load(Ordering::SeqCst)
             && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD))
-            && traces() == before;
+            && traces(&own) == when_new;
         let next = is_as_new.then(|| {
             lifeline::send(&ralph, &Ending::Exited(code.into()), None)?;
             lifeline::receive(&ralph)
@@ -109,6 +106,7 @@ fn run() -> Result<u8> {
             Some(Ok(next)) => next,
             _ => return Ok(code),
         };
+        carried = carried_ports(&orders);
     }
 }
 

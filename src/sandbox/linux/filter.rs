@@ -28,13 +28,9 @@ pub const CHMOD: c_long = libc::SYS_chmod;
 pub const CHMOD: c_long = -1;
 
 pub const CHMODS: [c_long; 4] = [CHMOD, libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2];
-/// What these do can outlast the job, in its namespaces or in the warden.
-pub const LASTING: [c_long; 11] = [
-    libc::SYS_shmget,
-    libc::SYS_msgget,
-    libc::SYS_semget,
+/// What these do can outlast the job, and the warden cannot see it afterwards.
+pub const LASTING: [c_long; 7] = [
     libc::SYS_mq_open,
-    libc::SYS_prlimit64,
     libc::SYS_setpriority,
     libc::SYS_ioprio_set,
     libc::SYS_sched_setaffinity,
@@ -50,6 +46,7 @@ const SIGNALS: [c_long; 5] = [
     libc::SYS_rt_sigqueueinfo,
     libc::SYS_rt_tgsigqueueinfo,
 ];
+const IOPRIO_WHO_PROCESS: i32 = 1;
 const F_SETOWN_EX: i32 = 15;
 const FIOSETOWN: i32 = 0x8901;
 const SIOCSPGRP: i32 = 0x8902;
@@ -147,6 +144,25 @@ impl Program {
         self.rule(libc::SYS_connect, &[], ASK);
     }
 
+    /// A signal can make a call fail while it waits for the warden, and programs do not expect
+    /// that of these. So a priority waits only if it may be the warden's, which the next job inherits.
+    fn lasting_calls(&mut self) {
+        let warden = rustix::process::getpid().as_raw_pid();
+        let [queue, priority, io_priority, scheduling @ ..] = LASTING;
+        self.rule(queue, &[], ASK);
+        for (call, one_process) in [
+            (priority, is(0, libc::PRIO_PROCESS as i32)),
+            (io_priority, is(0, IOPRIO_WHO_PROCESS)),
+        ] {
+            self.rule(call, &[one_process, is(1, warden)], ASK);
+            self.rule(call, &[one_process], ALLOW);
+            self.rule(call, &[], ASK);
+        }
+        for call in scheduling {
+            self.rule(call, &[is(0, warden)], ASK);
+        }
+    }
+
     /// For kernels whose Landlock lets signals out.
     fn signals(&mut self) -> Result<()> {
         for call in SIGNALS {
@@ -193,16 +209,14 @@ pub fn program(has_namespaces: bool, signals_are_scoped: bool) -> Result<Vec<soc
         &[masked(1, listener, listener)],
         fail(EPERM),
     );
-    program.rule(libc::SYS_prlimit64, &[is(0, 0)], ALLOW);
     if has_namespaces {
-        for call in LASTING {
-            program.rule(call, &[], ASK);
-        }
+        program.lasting_calls();
     } else {
         for call in CHMODS {
             program.rule(call, &[], ASK);
         }
         // A low limit would kill another process.
+        program.rule(libc::SYS_prlimit64, &[is(0, 0)], ALLOW);
         program.rule(libc::SYS_prlimit64, &[], ASK);
     }
     if !signals_are_scoped {

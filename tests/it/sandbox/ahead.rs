@@ -56,7 +56,13 @@ fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on(rig: Rig) {
         "kill 1".into(),
         "prlimit --pid 1 --nofile=100".into(),
         python("os.setpriority(os.PRIO_PROCESS, 1, 19)"),
+        python("os.setpriority(os.PRIO_PGRP, 0, 19)"),
+        "ionice -c 3 -p 1".into(),
+        "chrt --batch -p 0 1".into(),
+        python("os.sched_setaffinity(1, os.sched_getaffinity(0))"),
         libc("shmget(7, 100, 0o1600)"),
+        libc("semget(7, 1, 0o1600)"),
+        libc("msgget(7, 0o1600)"),
         libc("mq_open(b\"/left\", os.O_CREAT, 0o600, None)"),
         python(
             "server = socket.create_server((\"\", 3000)); \
@@ -80,6 +86,26 @@ fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_root() {
 fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_a_user() {
     let scenario = only_a_job_that_leaves_no_trace_passes_its_sandbox_on;
     isolated("user", "bubblewrap", scenario);
+}
+
+#[test]
+fn no_signal_fails_a_call_for_a_jobs_own_priority_limits_or_semaphores() {
+    let rig = rig("bubblewrap");
+    let job = rig.job(rig.access(Kind::Check), "");
+    let calls = "
+import ctypes, os, resource, signal
+libc, own = ctypes.CDLL(None), os.getpid()
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, .001, .001)
+for _ in range(3000):
+    os.nice(0)
+    os.sched_setaffinity(own, os.sched_getaffinity(0))
+    resource.prlimit(own, resource.RLIMIT_CORE, (0, 0))
+    assert libc.semctl(libc.semget(7, 1, 0o1600), 0, 0) == 0
+signal.setitimer(signal.ITIMER_REAL, 0)";
+    let script = format!("nice ionice -c 3 {PYTHON} -ISc '{calls}'");
+    assert!(runs_in_a_new_sandbox(&job, &script));
+    assert!(!runs_in_a_new_sandbox(&job, ""));
 }
 
 #[test]
