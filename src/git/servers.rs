@@ -2,12 +2,13 @@
 //! most of its work.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::process::{Child, ChildStdin, ChildStdout};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
@@ -16,6 +17,10 @@ use tempfile::NamedTempFile;
 use super::command::{CANNOT_START, Git, TIME_LIMIT};
 use super::{Repo, this_second};
 use crate::process::lifeline;
+
+/// Where git finds the files that Ralph has open. Only Linux has such a folder.
+static OPEN_FILES: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| fs::canonicalize("/proc/self/fd").ok());
 
 /// By their arguments. Each has a lock of its own, so that no read waits for a write to reach the disk.
 #[derive(Default)]
@@ -34,8 +39,8 @@ pub struct Server {
     requests: ChildStdin,
     pub answers: BufReader<Answers>,
     errors: File,
-    /// For content that git takes only from a file.
-    spool: Option<NamedTempFile>,
+    /// For content that git takes only from a file. It has no name, so no crash leaves a secret behind.
+    spool: Option<File>,
     started: i64,
 }
 
@@ -85,14 +90,16 @@ impl Server {
 
     /// As [`Server::request`], with the path of a file that holds `content`.
     pub fn request_file(&mut self, content: &[u8]) -> Result<String> {
-        // The system may clear out its temporary folder during a long run.
-        let spool = self.spool.take().filter(|spool| spool.path().exists());
-        let spool = self
-            .spool
-            .insert(spool.map_or_else(NamedTempFile::new, Ok)?);
-        spool.as_file().write_all_at(content, 0)?;
-        spool.as_file().set_len(content.len() as u64)?;
-        let request = format!("{}\n", spool.path().display());
+        let Some(open_files) = &*OPEN_FILES else {
+            let mut file = NamedTempFile::new()?;
+            file.write_all(content)?;
+            return self.request(&format!("{}\n", file.path().display()));
+        };
+        let spool = self.spool.take().map_or_else(tempfile::tempfile, Ok)?;
+        let spool = self.spool.insert(spool);
+        spool.write_all_at(content, 0)?;
+        spool.set_len(content.len() as u64)?;
+        let request = format!("{}/{}\n", open_files.display(), spool.as_raw_fd());
         self.request(&request)
     }
 

@@ -2,7 +2,7 @@
 
 use ralph::git::{Edit, Node, Oid, Repo};
 
-use crate::support::world::{Finished, World};
+use crate::support::world::{Finished, Running, World, stories};
 
 const PATHS: &[&str] = &[
     "a", "a.b", "a/x", "a/y", "b/c", "b/c/d", "b/c/e", "b/f", "g", "h/i",
@@ -246,4 +246,17 @@ fn patches_agree_with_git_whatever_the_files_hold() {
         from = to;
     }
     assert!(repo.patch(&from, &Oid::new(&"1".repeat(40)), &[]).is_err());
+}
+
+#[test]
+fn a_killed_run_leaves_nothing_that_it_stored_in_the_temporary_folder() {
+    let world = World::with_tasks(stories(&["A", "B"]), "true");
+    let temp = tempfile::tempdir_in(world.shared()).unwrap();
+    let agent = "touch $RALPH_TASK_ID; [ ! -e B ] || { echo started; sleep 600; }";
+    let mut run = Running::start(world.run_command(agent, &[]).env("TMPDIR", temp.path()));
+    run.wait_for("step");
+    drop(run);
+    let left = temp.path().read_dir().unwrap().flatten();
+    let left: Vec<_> = left.flat_map(|it| std::fs::read(it.path())).collect();
+    assert!(left.concat().is_empty(), "{left:?}");
 }
