@@ -62,8 +62,6 @@ pub struct Chains {
     started_scripts: HashSet<String>,
     follows_banner: bool,
     fails_fast: HashSet<&'static str>,
-    /// Even with `--fail-at-end`, Maven skips the modules that use one whose tests fail.
-    has_skipped_module: bool,
 }
 
 impl Chains {
@@ -95,7 +93,6 @@ impl Chains {
     }
 
     pub fn notice(&mut self, line: &str) {
-        self.has_skipped_module |= line.starts_with("[INFO] ") && line.ends_with(" SKIPPED");
         let follows_banner = std::mem::take(&mut self.follows_banner);
         let echoed = line.strip_prefix("> ");
         if let Some(script) = echoed
@@ -116,9 +113,6 @@ impl Chains {
     pub fn finish(&self, sink: &mut Sink) {
         if sink.reading.passed || !sink.reading.has_failures() {
             return;
-        }
-        if self.has_skipped_module {
-            sink.stopped_early("Maven");
         }
         for (tool, _) in SILENT_STOPS {
             if self.fails_fast.contains(tool) && has_failed(tool, sink) {

@@ -14,6 +14,7 @@ mod jest;
 mod junit;
 mod libtest;
 mod make;
+mod maven;
 mod mypy;
 mod nextest;
 mod node_spec;
@@ -96,11 +97,13 @@ pub fn read_command(output: &Output, command: &str) -> Result<Reading> {
     let mut reports = junit::Reports::default();
     let mut chains = command::Chains::new(command);
     let mut make = make::Make::default();
+    let mut maven = maven::Maven::default();
     let mut is_masked = green::masks_failure(command);
     let mut latest = 0;
     text::for_each_line(output.log, |line| {
         reports.notice(line);
         make.notice(line);
+        maven.notice(line);
         coverage::notice(line, &mut sink);
         // The tool that is speaking goes first: its tests may print another tool's output.
         let others = (0..readers.len()).filter(|&index| index != latest);
@@ -122,6 +125,7 @@ pub fn read_command(output: &Output, command: &str) -> Result<Reading> {
     reports.finish(&mut sink);
     generic.finish(&mut sink);
     make.finish(&mut chains, &mut sink);
+    maven.finish(&mut sink);
     chains.finish(&mut sink);
     crash.finish(is_masked, &mut sink);
     if sink.reading.passed && !is_masked {

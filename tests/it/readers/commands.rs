@@ -129,6 +129,19 @@ fn an_old_failure_does_not_excuse_the_modules_that_maven_skips() {
 }
 
 #[test]
+fn a_quiet_maven_may_have_skipped_modules_if_it_has_any() {
+    let report = "<testsuite><testcase name='old'><failure/></testcase></testsuite>";
+    let project = Project::new(true, &[("r", report), ("pom.xml", "<project/>")]);
+    // The lines are those of Maven 3.8.
+    let quiet = "cp r junit.xml; echo '[ERROR] Re-run Maven using the -X switch to enable full debug logging.'; exit 1";
+    project.run(quiet).assert_reads("1 failed");
+    project.write("pom.xml", "<modules><module>a</module></modules>");
+    project.run(quiet).assert_never_lands("with -q");
+    let loud = format!("echo '[INFO] BUILD FAILURE'; {quiet}");
+    project.run(&loud).assert_reads("1 failed");
+}
+
+#[test]
 fn a_crash_after_the_old_failures_is_new() {
     let project = python();
     let base = project.run("pytest");
