@@ -10,6 +10,7 @@ mod caches;
 mod cell;
 mod commands;
 mod denial;
+mod dotenvs;
 mod engine;
 mod home;
 #[cfg(target_os = "linux")]
@@ -120,7 +121,9 @@ struct Shared {
     config: SecurityConfig,
     registries: Vec<HostPattern>,
     upstream: upstream::Upstream,
-    secret_paths: Vec<PathBuf>,
+    /// Each with the real path that it had, or would have had, at the start.
+    secret_paths: Vec<(PathBuf, PathBuf)>,
+    dotenvs: dotenvs::Dotenvs,
     /// Before the folder that they lie in, so that they end first.
     rooms: room::Rooms,
     folder: RunFolder,
@@ -149,7 +152,10 @@ impl Sandbox {
                 backend,
                 registries: registries::all(&machine),
                 upstream: upstream::Upstream::of(&machine),
-                secret_paths: secrets::paths(&machine, &repository),
+                secret_paths: (secrets::paths(&machine, &repository).into_iter())
+                    .map(|path| (path.clone(), paths::resolved(&path)))
+                    .collect(),
+                dotenvs: dotenvs::Dotenvs::default(),
                 rooms: room::Rooms::default(),
                 folder: RunFolder::create(&machine)?,
                 config: config.clone(),

@@ -20,10 +20,12 @@ const EXECUTED: &[&str] = &[
     ".config/systemd", "Library/LaunchAgents",
 ];
 
-/// Real paths that exist. All else can be read and not written; the deepest path decides.
+/// Real paths. All else can be read and not written; the deepest path decides.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Files {
     pub hidden: Vec<PathBuf>,
+    /// Where a secret may appear while the job runs. Unlike the others, these do not exist.
+    pub awaited: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
     /// Nothing hidden or protected lies below one of these.
     pub writable: Vec<PathBuf>,
@@ -56,7 +58,11 @@ impl Policy<'_> {
         let no_engine = EngineNeeds::default();
         let engine = self.engine().unwrap_or(&no_engine);
 
-        let mut hidden = existing(shared.secret_paths.iter().chain([&shared.folder.base]));
+        let dotenvs = shared.dotenvs.of(&shared.repository.checkout);
+        let (present, absent): (Vec<_>, Vec<_>) =
+            (shared.secret_paths.iter()).partition(|(path, _)| path.exists());
+        let present = present.into_iter().map(|(path, _)| path).chain(&dotenvs);
+        let mut hidden = existing(present.chain([&shared.folder.base]));
         let borrowed = ["objects", "lfs/objects", "ralph/codemap"]
             .map(|it| shared.repository.git_dir.join(it));
         let skills = shared.machine.config_dir().join("ralph/skills");
@@ -71,7 +77,8 @@ impl Policy<'_> {
             .chain(shared.machine.search_path())
             .chain([shared.repository.checkout.clone()])
             .chain(engine.settings.iter().cloned())
-            .chain(shared.secret_paths.iter().cloned());
+            .chain(shared.secret_paths.iter().map(|(path, _)| path.clone()))
+            .chain(dotenvs);
         let configured: Vec<_> = (shared.config.writable.iter())
             .map(|path| home.join(path.strip_prefix("~/").unwrap_or(path)))
             .collect();
@@ -85,8 +92,10 @@ impl Policy<'_> {
             writable.extend(outer.iter().flat_map(|root| carve(root, &holes)));
         }
         hidden.retain(|path| !writable.contains(path) && !readable.contains(path));
+        let awaited = absent.into_iter().map(|(_, real)| real.clone());
         Files {
             hidden,
+            awaited: awaited.filter(|path| !is_within(path, &writable)).collect(),
             readable,
             writable,
             sockets: existing(&access.sockets),

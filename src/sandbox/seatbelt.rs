@@ -43,7 +43,7 @@ pub fn command(files: &Files, keychain: bool) -> Command {
 
 fn profile(files: &Files, keychain: bool) -> String {
     let mut rules = Vec::new();
-    for path in &files.hidden {
+    for path in files.hidden.iter().chain(&files.awaited) {
         // Tools resolve paths through hidden folders, so metadata stays readable.
         let rule = match keychain && path.ends_with("Library/Keychains") {
             true => "allow file-read* file-write*",

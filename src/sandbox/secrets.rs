@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use walkdir::WalkDir;
 
 use super::{Machine, Repository, registries};
 use crate::process::Env;
@@ -51,10 +50,7 @@ const MOVED: &[(&str, Option<&str>)] = &[
     ("CODEX_HOME", Some("auth.json")),
 ];
 
-/// How many folders down to look for `.env` files: as far as `apps/web/.env`.
-const DOTENV_DEPTH: usize = 3;
-
-/// What no job may read.
+/// What no job may read, beside the checkout's `.env` files. Most of these do not exist.
 pub fn paths(machine: &Machine, repository: &Repository) -> Vec<PathBuf> {
     let mut paths = vec![
         machine.cache_dir().join("ralph"),
@@ -78,16 +74,6 @@ pub fn paths(machine: &Machine, repository: &Repository) -> Vec<PathBuf> {
     if rustix::process::geteuid().is_root() {
         paths.extend(IN_SYSTEM.iter().map(PathBuf::from));
     }
-    let walk = WalkDir::new(&repository.checkout).max_depth(DOTENV_DEPTH);
-    let is_installed = |name: &str| [".git", ".venv", "node_modules", "target"].contains(&name);
-    let entries = walk.into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || !is_installed(&entry.file_name().to_string_lossy())
-    });
-    let dotenvs = entries.flatten().filter(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        (name == ".env" || name == ".envrc" || name.starts_with(".env.")) && entry.path().is_file()
-    });
-    paths.extend(dotenvs.map(|entry| entry.path().to_owned()));
     paths.retain(|path| path.is_absolute() && !path.starts_with("/dev"));
     paths
 }

@@ -29,7 +29,7 @@ pub fn start(orders: &Arc<Orders>, mut command: Command) -> Result<io::Result<Ch
     let confined = || {
         set_no_new_privs(true)?;
         let signals_are_scoped = match orders.backend {
-            Backend::Bubblewrap => ruleset::deny_replacements(&orders.files).map(|()| true)?,
+            Backend::Bubblewrap => ruleset::deny_newcomers(&orders.files).map(|()| true)?,
             backend => ruleset::restrict(&orders.files, backend == Backend::LandlockMinimal)?,
         };
         let program = filter::program(orders.backend == Backend::Bubblewrap, signals_are_scoped)?;

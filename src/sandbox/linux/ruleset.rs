@@ -1,5 +1,7 @@
 //! The policy's files as Landlock rules.
 
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -45,7 +47,7 @@ pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
     let is_scoped = scoped.is_some();
     let ruleset = scoped.map_or_else(base, Ok)?;
 
-    let holes = [&files.hidden[..], &["/dev".into()]].concat();
+    let holes = [&files.hidden[..], &files.awaited, &["/dev".into()]].concat();
     let roots = files.readable.iter().map(PathBuf::as_path);
     let readable = (roots.chain([Path::new("/")])).flat_map(|root| carve(root, &holes));
     let writable = (writable(files).into_iter()).chain(DEVICES.iter().map(PathBuf::from));
@@ -59,23 +61,27 @@ pub fn restrict(files: &Files, is_minimal: bool) -> Result<bool> {
     Ok(is_scoped)
 }
 
-/// For bubblewrap, whose mount over a secret goes when the user replaces the file by a rename, as
-/// git and many editors do. This grants only the files that stand beside it now.
-pub fn deny_replacements(files: &Files) -> Result<()> {
+/// For bubblewrap, which can mount nothing over a secret that is yet to come, and whose mount goes
+/// when the user replaces the file by a rename. This grants only the files that stand beside it now.
+pub fn deny_newcomers(files: &Files) -> Result<()> {
     let rights = AccessFs::ReadFile | AccessFs::Refer;
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     // Jobs add to the first two, and the system replaces files in the third that jobs need.
     let open = ["/dev", "/tmp", "/etc"].map(PathBuf::from);
-    let mut holes = files.hidden.clone();
-    holes.retain(|path| {
-        !path.is_dir()
-            && !is_within(path, &open)
-            && !is_within(path, &files.writable)
-            && path
-                .ancestors()
-                .skip(1)
-                .all(|folder| folder.read_dir().is_ok())
-    });
+    let mut holes = [&files.hidden[..], &files.awaited].concat();
+    holes.retain(|path| !is_within(path, &open) && !is_within(path, &files.writable));
+    // In a folder that cannot be listed, nothing would be granted.
+    let folders: BTreeSet<_> = holes.iter().flat_map(|it| it.ancestors().skip(1)).collect();
+    let is_closed = |it: &&Path| {
+        it.read_dir()
+            .is_err_and(|it| it.kind() != ErrorKind::NotFound)
+    };
+    let closed: Vec<_> = folders
+        .into_iter()
+        .filter(is_closed)
+        .map(PathBuf::from)
+        .collect();
+    holes.retain(|path| !is_within(path, &closed) && !path.is_dir());
     let (Ok(ruleset), false) = (ruleset.handle_access(rights), holes.is_empty()) else {
         return Ok(());
     };

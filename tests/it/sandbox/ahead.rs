@@ -218,17 +218,63 @@ fn a_secret_that_is_replaced_while_a_job_runs_stays_hidden() {
             mkdir a b; touch a/file; ln a/file b/file"#;
         let mut job = rig.job(rig.access(Kind::Check), script);
         job.stdin = Some(rig.path("project/.git/brief"));
-        let mut lines = Vec::new();
-        let ending = job.watch(&Cancel::default(), &mut |_, line| {
-            if line == "ready" {
-                fs::write(&next, "secret").unwrap();
-                fs::rename(&next, &secret).unwrap();
-                fs::write(rig.workspace.join("go"), "").unwrap();
-            }
-            lines.push(line.to_owned());
-            Flow::Continue
-        });
+        let replace = || {
+            fs::write(&next, "secret").unwrap();
+            fs::rename(&next, &secret).unwrap();
+        };
+        let lines = lines_around(&rig, &job, replace);
         assert_eq!(lines, ["ready", "beside", "brief"], "{backend}");
-        assert!(ending.unwrap().is_success());
     }
+}
+
+#[test]
+fn an_env_file_that_appears_between_jobs_is_hidden() {
+    for backend in ["bubblewrap", "landlock"] {
+        let rig = rig(backend);
+        let script = "cd ~/project; cat .env apps/web/.env.local apps/web/page 2>/dev/null; true";
+        let job = rig.job(rig.access(Kind::Check), script);
+        assert_eq!(succeed(&job), "");
+        rig.write("project/apps/web/page", "page");
+        for path in ["project/.env", "project/apps/web/.env.local"] {
+            rig.write(path, "secret");
+            assert_eq!(succeed(&job), "page", "{backend}");
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_appears_while_a_job_runs_is_hidden() {
+    for backend in ["bubblewrap", "landlock"] {
+        let mut rig = rig(backend);
+        let config = tempfile::TempDir::new_in("/var/tmp").unwrap();
+        fs::write(config.path().join("setting"), "beside\n").unwrap();
+        rig.set("XDG_CONFIG_HOME", config.path().to_str().unwrap());
+        let script = r#"echo ready; until [ -e go ]; do sleep 0.01; done
+            cd "$XDG_CONFIG_HOME"; cat gh/hosts.yml 2>/dev/null; cat setting"#;
+        let job = rig.job(rig.access(Kind::Check), script);
+        let log_in = || {
+            fs::create_dir(config.path().join("gh")).unwrap();
+            fs::write(config.path().join("gh/hosts.yml"), "secret\n").unwrap();
+        };
+        assert_eq!(
+            lines_around(&rig, &job, log_in),
+            ["ready", "beside"],
+            "{backend}"
+        );
+    }
+}
+
+/// What `job` prints, if `change` is made when it says that it is ready.
+fn lines_around(rig: &Rig, job: &Job, change: impl Fn()) -> Vec<String> {
+    let mut lines = Vec::new();
+    let ending = job.watch(&Cancel::default(), &mut |_, line| {
+        if line == "ready" {
+            change();
+            fs::write(rig.workspace.join("go"), "").unwrap();
+        }
+        lines.push(line.to_owned());
+        Flow::Continue
+    });
+    assert!(ending.unwrap().is_success(), "{lines:?}");
+    lines
 }
