@@ -76,7 +76,7 @@ fn with_trap(world: &World, command: &Command, signal: &str, call: usize) -> Com
     trapped
 }
 
-/// Sends `signal` at every `stride`th git call of a run. Whatever lasts is written by one.
+/// Sends `signal` at the start of every `stride`th git process of a run.
 fn sweep(signal: &str, stride: usize, arguments: &[&str], check: fn(&World, bool)) {
     let arguments = [&["--no-review"], arguments].concat();
     for (points, call) in (stride..).step_by(stride).enumerate() {
