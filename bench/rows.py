@@ -124,7 +124,10 @@ def scale(bench: Bench) -> Iterator[Row]:
             brief.stat().st_size for brief in briefs
         )
 
-    (few_ms, few_bytes), (many_ms, many_bytes) = run(100), run(1000)
+    # The machine's speed drifts, so short runs stand on both sides of the long one.
+    runs = [run(count) for count in (100, 100, 100, 1000, 100, 100, 100)]
+    many_ms, many_bytes = runs.pop(3)
+    few_ms, few_bytes = statistics.median(ms for ms, _ in runs), runs[0][1]
     target = Target(f"≤ 1.25 × the {few_ms:.1f} ms at 100 tasks", 1.25 * few_ms)
     yield Row("Time per task, 1,000 tasks", "ms", many_ms, [target])
     target = Target(f"≤ 1.05 × the {few_bytes:,} bytes at 100 tasks", 1.05 * few_bytes)

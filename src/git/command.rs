@@ -27,6 +27,9 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
+/// For a git that writes only trees. They are mostly object ids, which are slow to compress and hardly shrink.
+pub const UNCOMPRESSED: &str = "core.looseCompression=0";
+
 /// Long enough to check out a very large repository.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 const SIGNING_LIMIT: Duration = Duration::from_secs(2 * 60);

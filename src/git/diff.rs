@@ -64,7 +64,9 @@ impl Repo {
         let named: HashSet<_> = paths.iter().copied().collect();
         let is_named = |path| named.contains(path);
         if !paths.is_empty() && !self.changed_paths(from, to)?.iter().all(is_named) {
-            let git = self.without_index(PATCH).env("GIT_LITERAL_PATHSPECS", "1");
+            let git = self
+                .without_index(&[], PATCH)
+                .env("GIT_LITERAL_PATHSPECS", "1");
             return git
                 .args([from.as_str(), to.as_str(), "--"])
                 .args(paths)

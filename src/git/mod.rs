@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use checkout::{Uncommitted, is_behind_a_link};
-pub use command::{Git, fields, terminated, text_fields};
+pub use command::{Git, UNCOMPRESSED, fields, terminated, text_fields};
 pub use diff::{Change, Merged};
 pub use refs::{Commit, Logged};
 pub use tree::{Edit, Node};
@@ -97,8 +97,9 @@ impl Repo {
     }
 
     /// For a command in which the user's index, which may be large, has no part.
-    fn without_index(&self, arguments: &[&str]) -> Git {
-        (self.git(arguments)).env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
+    fn without_index(&self, settings: &[&str], arguments: &[&str]) -> Git {
+        Git::with_settings(&self.root, settings, arguments)
+            .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
     }
 
     /// Where Ralph keeps its journal, logs and locks.

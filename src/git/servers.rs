@@ -14,7 +14,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
-use super::command::{CANNOT_START, Git, TIME_LIMIT};
+use super::command::{CANNOT_START, Git, TIME_LIMIT, UNCOMPRESSED};
 use super::{Repo, this_second};
 use crate::process::lifeline;
 
@@ -60,7 +60,11 @@ impl Repo {
         place.take_if(|it| lifetime == Lifetime::ThisSecond && it.started != this_second());
         let server = match &mut *place {
             Some(server) => server,
-            none => none.insert(Server::start(self.without_index(arguments), arguments[0])?),
+            none => {
+                let settings = arguments.ends_with(&["-t", "tree"]).then_some(UNCOMPRESSED);
+                let git = self.without_index(settings.as_slice(), arguments);
+                none.insert(Server::start(git, arguments[0])?)
+            }
         };
         exchange(server).inspect_err(|_| *place = None)
     }

@@ -1,6 +1,7 @@
 //! The files that Ralph alone writes: the task file with its ticks, and the progress notes.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::Result;
 
@@ -29,6 +30,8 @@ pub struct Books {
     is_apart: bool,
     /// Else each branch adds the task file, and any difference between them is a conflict.
     is_committed: bool,
+    /// The task file's content as it was last stored, and its blob.
+    stored: Mutex<Option<(Vec<u8>, Oid)>>,
 }
 
 impl Books {
@@ -72,6 +75,7 @@ impl Books {
             note_folder,
             is_apart: false,
             is_committed: true,
+            stored: Mutex::default(),
         })
     }
 
@@ -130,15 +134,7 @@ impl Books {
         ticks: impl IntoIterator<Item = usize>,
         finished: Option<(&Task, &Work)>,
     ) -> Result<Oid> {
-        let (mut edits, mut ticks) = (Vec::new(), Vec::from_iter(ticks));
-        if self.is_apart {
-            let is_apart = backlog.ticks_apart();
-            ticks.retain(|&task| self.is_committed && is_apart[task]);
-        } else {
-            // This catches up on the ticks that notes stand for.
-            let tasks = 0..backlog.tasks.len();
-            ticks.extend(tasks.filter(|&task| backlog.tasks[task].mark == Mark::Done));
-        }
+        let (mut edits, ticks) = (Vec::new(), self.ticks_to_make(backlog, ticks));
         let is_ticked = |task: &Task| {
             let index = backlog.index_of(&task.id);
             self.task_file.is_none() || index.is_some_and(|index| ticks.contains(&index))
@@ -157,11 +153,8 @@ impl Books {
             edits.push(repo.file_edit(tree, &path, repo.write("blob", note.as_bytes())?)?);
         }
         if let Some(path) = &self.task_file {
-            edits.push(repo.file_edit(
-                tree,
-                path,
-                repo.write_file(path, backlog.ticked(ticks))?,
-            )?);
+            let blob = self.store(repo, path, backlog.ticked(ticks))?;
+            edits.push(repo.file_edit(tree, path, blob)?);
         }
         if let (Some(path), Some((task, work)), false) = (&self.notes, finished, self.is_apart) {
             let notes = appended(
@@ -171,6 +164,48 @@ impl Books {
             edits.push(repo.file_edit(tree, path, repo.write("blob", &notes)?)?);
         }
         repo.edit(tree, &edits)
+    }
+
+    /// The slow part of a later [`Books::write`] with these ticks, to be done on another thread.
+    pub fn write_ahead<'a>(
+        &'a self,
+        repo: &'a Repo,
+        backlog: &Backlog,
+        ticks: Vec<usize>,
+    ) -> impl FnOnce() + use<'a> {
+        let content = backlog.ticked(self.ticks_to_make(backlog, ticks));
+        // The later write meets an error again, and reports it.
+        move || drop((self.task_file.as_ref()).map(|path| self.store(repo, path, content)))
+    }
+
+    fn ticks_to_make(
+        &self,
+        backlog: &Backlog,
+        ticks: impl IntoIterator<Item = usize>,
+    ) -> Vec<usize> {
+        let mut ticks = Vec::from_iter(ticks);
+        if self.is_apart {
+            let is_apart = backlog.ticks_apart();
+            ticks.retain(|&task| self.is_committed && is_apart[task]);
+        } else {
+            // This catches up on the ticks that notes stand for.
+            let tasks = 0..backlog.tasks.len();
+            ticks.extend(tasks.filter(|&task| backlog.tasks[task].mark == Mark::Done));
+        }
+        ticks
+    }
+
+    fn store(&self, repo: &Repo, path: &str, content: Vec<u8>) -> Result<Oid> {
+        let mut stored = self.stored.lock().expect("no thread panics");
+        // `git gc` may have pruned it meanwhile.
+        if let Some((_, blob)) = stored.as_ref().filter(|(known, _)| *known == content)
+            && repo.look_up(blob.as_str())?.is_some()
+        {
+            return Ok(blob.clone());
+        }
+        let blob = repo.write_file(path, content.clone())?;
+        *stored = Some((content, blob.clone()));
+        Ok(blob)
     }
 
     /// Merges two trees so that these files cannot conflict: the task file stays `ours`, and the

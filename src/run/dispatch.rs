@@ -175,6 +175,12 @@ impl<'a> Scheduler<'_, 'a, '_> {
         self.spawn(flight.number, move |tell| {
             Message::Attempted(Box::new(crew.attempt(&errand, &occupant, &cancel, tell)))
         });
+        if crew.settings.workers.is_none() {
+            let board = &self.desk.board;
+            let mut ticks = self.lines[flight.line].ticks(board);
+            ticks.extend(board.backlog.index_of(&flight.task.id));
+            (self.scope).spawn(crew.books.write_ahead(repo, &board.backlog, ticks));
+        }
         Ok(())
     }
 

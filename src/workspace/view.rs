@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use super::strays::Strays;
 use super::{litter, remove};
-use crate::git::{Git, Oid, Repo, fields, is_behind_a_link, terminated};
+use crate::git::{Git, Oid, Repo, UNCOMPRESSED, fields, is_behind_a_link, terminated};
 
 /// The user's settings that would leave files out of a view or hide changes from it.
 const OVERRIDES: &[&str] = &[
@@ -173,7 +173,7 @@ impl View {
         }
         Ok(Oid::new(
             &self
-                .git_with(&flush, &["write-tree", "--missing-ok"])
+                .git_with(&[flush[0], UNCOMPRESSED], &["write-tree", "--missing-ok"])
                 .text()?,
         ))
     }
