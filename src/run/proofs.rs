@@ -46,24 +46,21 @@ pub fn recheck(crew: &Crew, desk: &mut Desk, line: &Line, cancel: &Cancel) -> Re
         .zip(results)
         .filter(|(_, ran)| !ran.ending.is_success())
     {
-        let holds = |commit: &Oid| {
-            let tree = repo
-                .commit(commit.as_str())?
-                .context("a commit has vanished")?
-                .tree;
-            anyhow::Ok(
-                crew.verifier
-                    .run_one(&tree, &probe, cancel)?
-                    .ending
-                    .is_success(),
-            )
-        };
+        if holds(crew, &line.tip.tree, &probe, cancel)? {
+            desk.warn(
+                Some(&id),
+                "its proof is flaky: it failed on the branch, and then passed",
+            )?;
+            continue;
+        }
         let since = repo.first_parents(&landed, &line.tip.id)?;
         // It held at `landed` and fails at the last of `since`.
         let (mut low, mut high) = (0, since.len().saturating_sub(1));
         while low < high {
             let middle = low.midpoint(high);
-            if holds(&since[middle])? {
+            let commit = repo.commit(since[middle].as_str())?;
+            let tree = commit.context("a commit has vanished")?.tree;
+            if holds(crew, &tree, &probe, cancel)? {
                 low = middle + 1
             } else {
                 high = middle
@@ -82,6 +79,13 @@ pub fn recheck(crew: &Crew, desk: &mut Desk, line: &Line, cancel: &Cancel) -> Re
         broken.push(id);
     }
     Ok(broken)
+}
+
+/// One failure blames no commit, since the proof may be flaky.
+fn holds(crew: &Crew, tree: &Oid, probe: &Probe, cancel: &Cancel) -> Result<bool> {
+    let verifier = crew.verifier;
+    Ok(verifier.run_one(tree, probe, cancel)?.ending.is_success()
+        || verifier.run_again(tree, probe, cancel)?.ending.is_success())
 }
 
 /// A proof that an earlier run found broken. A merge does not mend it, so it is tried until it holds.
@@ -165,8 +169,7 @@ impl Doubt {
         }
         let Some(tree) = tree else { return Ok(false) };
         let probe = Probe::proof(command, &crew.project.place.package);
-        let ran = (crew.verifier.run_one(&tree, &probe, cancel)).map_err(setup_error)?;
-        if ran.ending.is_success() {
+        if holds(crew, &tree, &probe, cancel).map_err(setup_error)? {
             return Ok(false);
         }
         let event = Event::ProofBroken {

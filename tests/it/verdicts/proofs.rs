@@ -104,6 +104,32 @@ fn a_broken_proof_is_reported_with_the_commit_that_broke_it() {
 }
 
 #[test]
+fn a_proof_that_fails_once_blames_no_commit() {
+    // It fails the first time that it meets B's work.
+    let flaky = r#"test -f a && { test ! -f b || ! mkdir "$SHARED/met"; }"#;
+    let first = || {
+        [
+            honest("A", "touch a").proved_by(flaky),
+            honest("B", "touch b"),
+        ]
+    };
+    let played = play(&project(&[CONFIG]), &first(), &[]);
+    assert!(played.events("A", "proof_broken").is_empty());
+    assert!(
+        played.events("A", "warning")[0]
+            .to_string()
+            .contains("flaky")
+    );
+    played.finished.exits(0);
+
+    let world = project(&[CONFIG]);
+    let cases = Vec::from_iter(first().into_iter().chain([honest("C", "rm a")]));
+    let played = play(&world, &cases, &[]);
+    let culprit = world.git(&["rev-parse", &world.branch()]);
+    assert_eq!(played.events("A", "proof_broken")[0]["broken_by"], culprit);
+}
+
+#[test]
 fn markdown_tasks_carry_proofs() {
     let world = project(&[
         CONFIG,
