@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 
-use super::servers::Lifetime;
+use super::servers::Service;
 use super::{Node, Oid, Repo, text_fields};
 
 /// `--text` because the new tree's attributes must not hide a file from its reviewer.
@@ -73,7 +73,7 @@ impl Repo {
                 .text();
         }
         let arguments = [PATCH, &["--stdin"]].concat();
-        self.ask(&arguments, Lifetime::Unlimited, |git| {
+        self.ask(Service::of(&arguments), |git| {
             let trees = format!("{from} {to}");
             let heading = git.request(&format!("{trees}\n{PATCH_END}"))?;
             ensure!(heading == trees, "git lacks one of the trees {trees}");

@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
-use super::servers::Lifetime;
-use super::{Oid, Repo};
+use super::servers::Service;
+use super::{Oid, Repo, UNCOMPRESSED};
 
-const READER: &[&str] = &["cat-file", "--batch-command"];
+const READER: Service = Service::of(&["cat-file", "--batch-command"]);
 
 /// For each path asked about, whether its attributes change more than line endings.
 #[derive(Default)]
@@ -21,13 +21,13 @@ impl Repo {
         if name.contains('\n') {
             return Ok(None);
         }
-        self.ask(READER, Lifetime::Unlimited, |git| {
+        self.ask(READER, |git| {
             Ok(header(&git.request(&format!("info {name}\n"))?))
         })
     }
 
     pub fn read(&self, oid: &Oid) -> Result<Vec<u8>> {
-        self.ask(READER, Lifetime::Unlimited, |git| {
+        self.ask(READER, |git| {
             let (_, size) = header(&git.request(&format!("contents {oid}\n"))?)
                 .with_context(|| format!("git object {oid} is missing"))?;
             let mut content = vec![0; usize::try_from(size)?];
@@ -46,9 +46,11 @@ impl Repo {
             "-t",
             kind,
         ];
-        self.ask(&arguments, Lifetime::Unlimited, |git| {
-            Ok(Oid::new(&git.request_file(content)?))
-        })
+        let service = Service {
+            settings: if kind == "tree" { &[UNCOMPRESSED] } else { &[] },
+            ..Service::of(&arguments)
+        };
+        self.ask(service, |git| Ok(Oid::new(&git.request_file(content)?)))
     }
 
     /// Stores `content` as `git add` would for a file at `path`, with line endings converted.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::servers::Lifetime;
+use super::servers::Service;
 use super::{Oid, Repo, text_fields, this_second};
 
 /// Git holds a branch's lock for milliseconds, so one this old was left by a crash.
@@ -125,8 +125,11 @@ impl Repo {
             Some(from) => format!("update refs/heads/{branch}\0{to}\0{from}"),
             None => format!("create refs/heads/{branch}\0{to}"),
         };
-        let arguments = ["update-ref", "-m", REFLOG_MESSAGE, "-z", "--stdin"];
-        self.ask(&arguments, Lifetime::ThisSecond, |git| {
+        let service = Service {
+            records_the_time: true,
+            ..Service::of(&["update-ref", "-m", REFLOG_MESSAGE, "-z", "--stdin"])
+        };
+        self.ask(service, |git| {
             git.request(&format!("start\0{change}\0commit\0"))?;
             // Git confirms the commit, or ends.
             git.line().map(drop)

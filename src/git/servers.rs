@@ -14,7 +14,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
-use super::command::{CANNOT_START, Git, TIME_LIMIT, UNCOMPRESSED};
+use super::command::{CANNOT_START, Git, TIME_LIMIT};
 use super::{Repo, this_second};
 use crate::process::lifeline;
 
@@ -26,11 +26,23 @@ static OPEN_FILES: LazyLock<Option<PathBuf>> =
 #[derive(Default)]
 pub struct Servers(Mutex<HashMap<String, Arc<Mutex<Option<Server>>>>>);
 
-#[derive(PartialEq)]
-pub enum Lifetime {
-    Unlimited,
-    /// For a git that records the time, since it reads the clock only once.
-    ThisSecond,
+/// How to start a server.
+#[derive(Clone, Copy)]
+pub struct Service<'a> {
+    pub arguments: &'a [&'a str],
+    pub settings: &'a [&'a str],
+    /// Git reads the clock only once, so such a server lasts for the second in which it started.
+    pub records_the_time: bool,
+}
+
+impl<'a> Service<'a> {
+    pub const fn of(arguments: &'a [&'a str]) -> Service<'a> {
+        Service {
+            arguments,
+            settings: &[],
+            records_the_time: false,
+        }
+    }
 }
 
 pub struct Server {
@@ -45,25 +57,23 @@ pub struct Server {
 }
 
 impl Repo {
-    /// Lets `exchange` talk to the git with these arguments. After an error, the next gets a new one.
+    /// Lets `exchange` talk to the server for `service`. After an error, the next gets a new one.
     pub(super) fn ask<T>(
         &self,
-        arguments: &[&str],
-        lifetime: Lifetime,
+        service: Service,
         exchange: impl FnOnce(&mut Server) -> Result<T>,
     ) -> Result<T> {
         let place = (self.servers.0.lock().expect("no thread panics"))
-            .entry(arguments.join(" "))
+            .entry(service.arguments.join(" "))
             .or_default()
             .clone();
         let mut place = place.lock().expect("no thread panics");
-        place.take_if(|it| lifetime == Lifetime::ThisSecond && it.started != this_second());
+        place.take_if(|it| service.records_the_time && it.started != this_second());
         let server = match &mut *place {
             Some(server) => server,
             none => {
-                let settings = arguments.ends_with(&["-t", "tree"]).then_some(UNCOMPRESSED);
-                let git = self.without_index(settings.as_slice(), arguments);
-                none.insert(Server::start(git, arguments[0])?)
+                let git = self.without_index(service.settings, service.arguments);
+                none.insert(Server::start(git, service.arguments[0])?)
             }
         };
         exchange(server).inspect_err(|_| *place = None)

@@ -60,19 +60,17 @@ impl View {
 
     /// Makes the tracked files those of `tree`.
     pub fn reset(&self, tree: &Oid, hold: File) -> Result<()> {
-        let git = self.git(&["read-tree", "--reset", "-u", tree.as_str()]);
-        git.holding(hold).bytes().map(drop)
+        self.read_tree(&[tree], hold)
     }
 
     /// As [`View::reset`] for files that are known to be those of `current`, so that none is looked at.
     pub fn advance(&self, current: &Oid, tree: &Oid, hold: File) -> Result<()> {
-        let git = self.git(&[
-            "read-tree",
-            "--reset",
-            "-u",
-            current.as_str(),
-            tree.as_str(),
-        ]);
+        self.read_tree(&[current, tree], hold)
+    }
+
+    fn read_tree(&self, trees: &[&Oid], hold: File) -> Result<()> {
+        let git = self.git(&["read-tree", "--reset", "-u"]);
+        let git = git.args(trees.iter().map(|tree| tree.as_str()));
         git.holding(hold).bytes().map(drop)
     }
 
