@@ -54,10 +54,16 @@ impl Confinement for Cell {
         own.extend(login_folder.as_ref().map(LoginFolder::path));
         let warden = process::own_program()?;
         let mut files = policy.files(&own, std::slice::from_ref(&warden));
+        let network = policy.network();
+        let published = match access.kind {
+            Kind::Server { port } if has_mounts => Some(port),
+            _ => None,
+        };
         let layout = Layout {
             parent: shared.folder.path().into(),
             warden,
             env: policy.withheld(&machine.variables),
+            has_ports: published.is_some() || !network.host_ports.is_empty(),
             mounts: (has_mounts.then(|| Mounts::new(shared, &files, job, &variables)))
                 .transpose()?,
         };
@@ -105,13 +111,8 @@ impl Confinement for Cell {
             true => resolved(&std::path::absolute(&job.dir)?),
             false => job.dir.clone(),
         };
-        let network = policy.network();
-        let published = match access.kind {
-            Kind::Server { port } if has_mounts => Some(port),
-            _ => None,
-        };
         // The warden cannot take back what it does for ports, nor Ralph an engine's files.
-        let is_plain = published.is_none() && network.host_ports.is_empty() && stand_in.is_none();
+        let is_plain = !layout.has_ports && stand_in.is_none();
         let orders = Orders {
             backend: shared.backend,
             program: Program::new(&job.argv, &dir, &env, merges_streams)?,

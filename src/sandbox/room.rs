@@ -31,6 +31,8 @@ pub struct Layout {
     pub parent: PathBuf,
     pub warden: PathBuf,
     pub env: Env,
+    /// Such a job needs a warden that has had no other, since its proxy may have one of the ports.
+    pub has_ports: bool,
     /// `None` for a back end that the warden sets up by itself.
     pub mounts: Option<Mounts>,
 }

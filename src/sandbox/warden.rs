@@ -86,14 +86,14 @@ fn run() -> Result<u8> {
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, is_signalled.clone())?;
     }
-    // First, so that the entrance takes none of their numbers.
+    // First, so that the entrance takes none of their numbers. No later job has any.
     let mut carried = carried_ports(&orders);
     let proxy_port = open_entrance(orders.proxy.clone())?;
     let traces = |own: &Option<[PathBuf; 2]>| Traces::now(own.as_ref()?).ok();
     let when_new = traces(&orders.reusable);
     loop {
         let own = orders.reusable.clone();
-        let code = run_job(orders, stdin, carried, proxy_port)?;
+        let code = run_job(orders, stdin, std::mem::take(&mut carried), proxy_port)?;
         let is_as_new = when_new.is_some()
             && !is_signalled.load(Ordering::SeqCst)
             && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD))
@@ -106,7 +106,6 @@ fn run() -> Result<u8> {
             Some(Ok(next)) => next,
             _ => return Ok(code),
         };
-        carried = carried_ports(&orders);
     }
 }
 

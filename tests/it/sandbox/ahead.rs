@@ -1,9 +1,10 @@
 //! Sandboxes that are built ahead or used again are as tight and as new as any other, and stay so.
 
 use std::fs;
+use std::sync::Arc;
 
 use ralph::process::{Cancel, Ending, Flow, Job, descendants, set_guard_program, shell_argv};
-use ralph::sandbox::Kind;
+use ralph::sandbox::{Access, Kind};
 
 use super::rig::{PYTHON, Rig, isolated, succeed};
 
@@ -86,6 +87,20 @@ fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_root() {
 fn only_a_job_that_leaves_no_trace_passes_its_sandbox_on_as_a_user() {
     let scenario = only_a_job_that_leaves_no_trace_passes_its_sandbox_on;
     isolated("user", "bubblewrap", scenario);
+}
+
+#[test]
+fn a_job_with_ports_gets_no_sandbox_whose_proxy_has_chosen_one() {
+    let rig = rig("bubblewrap");
+    let (sandbox, mut job) = (rig.sandbox().unwrap(), rig.job(rig.access(Kind::Check), ""));
+    for (host_ports, is_new) in [(vec![], true), (vec![], false), (vec![5432], true)] {
+        let access = Access {
+            host_ports,
+            ..rig.access(Kind::Check)
+        };
+        job.confinement = sandbox.confine(access, Arc::new(drop));
+        assert_eq!(runs_in_a_new_sandbox(&job, ""), is_new);
+    }
 }
 
 #[test]
